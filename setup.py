@@ -70,7 +70,7 @@ setup(
         "console_scripts": [
             f"stereo-depth = {NAME}.cli.main:main",
             f"stereo_depth = {NAME}.ros.node:main",
-            f"demo_camera = {NAME}.ros.demo_camera:main",
+            f"demo_camera = {NAME}.ros.demo.camera:main",
             f"stereo_depth_bag_camera = {NAME}.bringup.bag_camera:main",
         ]
     },

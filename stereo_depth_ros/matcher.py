@@ -17,9 +17,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.camera.pixels import checked_pair
 from stereo_depth_ros.camera.rig import FAR_DISPARITY, StereoRig
 from stereo_depth_ros.errors import CalibrationError, SettingsError
+from stereo_depth_ros.image.pixels import checked_pair
 from stereo_depth_ros.inference.backends import choose_backend
 from stereo_depth_ros.inference.buffers import BufferPool
 from stereo_depth_ros.inference.model_file import ModelInfo, load_model

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from stereo_depth_ros import pairing
-from stereo_depth_ros.pairing import Pairer
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync import pairing
+from stereo_depth_ros.sync.pairing import Pairer
 from test.wall import header
 
 

@@ -9,17 +9,16 @@ import numpy as np
 import pytest
 from skimage.data import stereo_motorcycle
 
-from stereo_depth_ros import pipeline as pipeline_module
-from stereo_depth_ros import supervisor
-from stereo_depth_ros.camera import alignment
+from stereo_depth_ros.alignment import rows as alignment
 from stereo_depth_ros.camera.calibration import load_calibration
-from stereo_depth_ros.camera.image_files import read_pair
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.cloud.points import colours_of, valid_points
 from stereo_depth_ros.errors import BackendError, CalibrationError, FrameError, SettingsError
+from stereo_depth_ros.image.files import read_pair
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.matcher import StereoMatcher
-from stereo_depth_ros.pipeline import Pipeline
+from stereo_depth_ros.pipeline import Pipeline, supervisor
+from stereo_depth_ros.pipeline import pipeline as pipeline_module
 from stereo_depth_ros.settings import Settings
 from test import wall as w
 from test.wall import HEIGHT, WIDTH, camera_info, compressed_message, image_message, wall

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from stereo_depth_ros.bringup.parameter_file import read_mapping, read_parameters
 from stereo_depth_ros.errors import SettingsError
+from stereo_depth_ros.parameter_file import read_mapping, read_parameters
 from stereo_depth_ros.settings import NODE_NAME, Settings
 
 SIDES = ("left", "right")

@@ -5,7 +5,7 @@ up. As a child of the camera's frame it needs no other TF, and cannot contradict
 """
 
 from stereo_depth_ros.errors import SettingsError
-from stereo_depth_ros.outputs import DEPTH_INFO, TOPICS
+from stereo_depth_ros.messages.outputs import DEPTH_INFO, TOPICS
 
 _UPRIGHT_IN_OPTICAL = {"--qx": "0.5", "--qy": "-0.5", "--qz": "0.5", "--qw": "0.5"}
 

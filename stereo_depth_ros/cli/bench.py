@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Measure time and memory, beside SGBM."""
     if node:
-        from stereo_depth_ros.ros import benchmark as node_benchmark
+        from stereo_depth_ros.ros.benchmark import run as node_benchmark
 
         result = node_benchmark.run(model, backend)
     else:

@@ -11,7 +11,7 @@ import typer
 from stereo_depth_ros.cli import options
 
 if TYPE_CHECKING:
-    from stereo_depth_ros.camera.assessment import Assessment
+    from stereo_depth_ros.alignment.assessment import Assessment
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Judge a calibration: baseline, field of view, depth range and error. Exit status 1 means unusable."""
-    from stereo_depth_ros.camera.assessment import assess
+    from stereo_depth_ros.alignment.assessment import assess
 
     wanted = None if size is None else options.parse_size(size)
     report = assess(files, wanted, pair, rectify=rectify, baseline=baseline, disparity_range=disparity_range)
@@ -42,7 +42,7 @@ def command(
 
 
 def _rows(report: "Assessment") -> Iterator[tuple[str, str]]:
-    from stereo_depth_ros.camera.assessment import DISPARITY_ERROR
+    from stereo_depth_ros.alignment.assessment import DISPARITY_ERROR
 
     if report.baseline_m is not None:
         yield "Baseline", f"{report.baseline_m:.4f} m"

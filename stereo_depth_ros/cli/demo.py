@@ -24,8 +24,8 @@ def command(
 
     from stereo_depth_ros.cloud.picture import draw_cloud
     from stereo_depth_ros.cloud.ply import write_ply
-    from stereo_depth_ros.ros.demo import receive_cloud
-    from stereo_depth_ros.ros.motorcycle import load_scene
+    from stereo_depth_ros.ros.demo.motorcycle import load_scene
+    from stereo_depth_ros.ros.demo.run import receive_cloud
 
     extra = ros_arguments(context.args)
     out = out.expanduser()

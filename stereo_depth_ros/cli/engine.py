@@ -20,7 +20,7 @@ def command(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Build a TensorRT engine ahead of time, so that the node starts at once. Prints the engine's path."""
-    from stereo_depth_ros.inference.gpu.engines import build_engine
+    from stereo_depth_ros.inference.tensorrt.engines import build_engine
 
     width, height = parse_size(size)
     path = build_engine(

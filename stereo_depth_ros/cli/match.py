@@ -28,7 +28,7 @@ def command(
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Match one pair: disparity, confidence, a preview and, with a calibration, depth and a PLY cloud."""
-    from stereo_depth_ros.pair_files import RESULT_NAMES, match_files
+    from stereo_depth_ros.pipeline.pair_files import RESULT_NAMES, match_files
     from stereo_depth_ros.settings import Settings
 
     if side_by_side != (right is None):

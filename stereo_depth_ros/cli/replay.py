@@ -61,12 +61,12 @@ def command(
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Run a recording through the node's pipeline, with no ROS, and see how good the depth is beside SGBM's."""
+    from stereo_depth_ros.bags.reader import Bag
+    from stereo_depth_ros.bags.writer import check_storage
     from stereo_depth_ros.evaluation import results
-    from stereo_depth_ros.evaluation.bags.reader import Bag
-    from stereo_depth_ros.evaluation.bags.writer import check_storage
     from stereo_depth_ros.evaluation.gates import windows_needed
-    from stereo_depth_ros.evaluation.replay.run import Plan, Replay
-    from stereo_depth_ros.evaluation.replay.topics import StereoTopics
+    from stereo_depth_ros.replay.run import Plan, Replay
+    from stereo_depth_ros.replay.topics import StereoTopics
 
     gates = scoring.parse_gates(fail_above, fail_below)
     given = {"model": model, "backend": backend, "threads": threads, "disparity_range": disparity_range}

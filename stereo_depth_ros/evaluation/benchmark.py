@@ -90,10 +90,10 @@ def measure(workload: Workload, log: Callable[[str], None]) -> dict[str, Any]:
 
 def count(workload: Workload) -> dict[str, Any]:
     """What the FP16 graph costs, and the least time that this implies on a Jetson. Nothing here is measured."""
-    from stereo_depth_ros.inference.cost import AGX_ORIN, count_cost
-    from stereo_depth_ros.inference.folding import fold
-    from stereo_depth_ros.inference.graph import build_graph
-    from stereo_depth_ros.inference.half import to_half
+    from stereo_depth_ros.inference.graph.build import build_graph
+    from stereo_depth_ros.inference.graph.cost import AGX_ORIN, count_cost
+    from stereo_depth_ros.inference.graph.folding import fold
+    from stereo_depth_ros.inference.graph.half import to_half
 
     cost = count_cost(to_half(fold(build_graph(load_model(workload.model), _size(workload)))))
     bound = {f"{name}_ms": AGX_ORIN.seconds(cost, name == "fused") * 1e3 for name in ("fused", "unfused")}

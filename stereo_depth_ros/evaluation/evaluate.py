@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stereo_depth_ros.camera.raw_or_rectified import is_raw
+from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.evaluation.comparison import OURS, SECOND, SGBM, Comparison, Estimate, sgbm_estimate

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from stereo_depth_ros.errors import BackendError, SettingsError
-from stereo_depth_ros.inference.gpu.device import NoGpuError
 from stereo_depth_ros.inference.model_file import Model
 from stereo_depth_ros.inference.runner import Runner
 from stereo_depth_ros.inference.size import GraphSize
+from stereo_depth_ros.inference.tensorrt.device import NoGpuError
 
 BACKENDS = ("auto", "tensorrt", "cpu")
 
@@ -40,14 +40,14 @@ def choose_backend(wanted: str, threads: int | None, log: Callable[[str], None])
 
 def _cpu(threads: int | None) -> Backend:
     from stereo_depth_ros.inference.cpu import CpuRunner, load_openvino
-    from stereo_depth_ros.inference.graph import build_graph
+    from stereo_depth_ros.inference.graph.build import build_graph
 
     description = f"OpenVINO {load_openvino().__version__.partition('-')[0]}, FP32"
     return Backend("cpu", description, lambda model, size: CpuRunner(build_graph(model, size), threads))
 
 
 def _tensorrt(log: Callable[[str], None]) -> Backend:
-    from stereo_depth_ros.inference.gpu.engines import Engines
+    from stereo_depth_ros.inference.tensorrt.engines import Engines
 
     engines = Engines(log)
     return Backend("tensorrt", f"{engines.description}, FP16", engines.open)

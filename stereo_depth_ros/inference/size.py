@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from stereo_depth_ros.camera.pixels import MAX_PIXELS
 from stereo_depth_ros.errors import FrameError, SettingsError
+from stereo_depth_ros.image.pixels import MAX_PIXELS
 from stereo_depth_ros.inference.model_file import ModelInfo
 
 MAX_RANGE = 1024

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
+from stereo_depth_ros.inference.graph.writer import GraphWriter
 from stereo_depth_ros.inference.model_file import ModelInfo, write_info
-from stereo_depth_ros.inference.writer import GraphWriter
 
 
 def write_trivial_model(path: str | os.PathLike[str], disparity: float = 25.0, labels: bool = False) -> Path:

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from stereo_depth_ros.pairing import Side, stamp_of
 from stereo_depth_ros.ros.job import Job
+from stereo_depth_ros.sync.pairing import Side, stamp_of
 
 _KEPT = 8
 _WAIT_FOR_FIRST = 2.0  # seconds for which a pair is kept while a camera has sent no CameraInfo

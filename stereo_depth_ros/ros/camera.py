@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 
 from stereo_depth_ros.camera.rig import StereoRig
-from stereo_depth_ros.outputs import camera_info_fields, image_fields
+from stereo_depth_ros.messages.outputs import camera_info_fields, image_fields
 from stereo_depth_ros.ros.messages import CAMERA_INFO, IMAGE, message_class, to_message
 
 FRAME = "left_camera_optical_frame"

@@ -9,9 +9,9 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from stereo_depth_ros.pairing import stamp_of
 from stereo_depth_ros.ros.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, message_class
 from stereo_depth_ros.ros.qos import POLICIES, SUBSCRIPTION_OPTIONS, checked_overrides, declare_subscription_policies
+from stereo_depth_ros.sync.pairing import stamp_of
 
 _SUGGESTIONS = 4
 _LOOK_SECONDS = 0.5  # between looks at the publishers, once there are any

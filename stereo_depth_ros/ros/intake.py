@@ -7,7 +7,6 @@ from typing import Any
 
 from rclpy.node import Node
 
-from stereo_depth_ros.pairing import Pair, Pairer, Side
 from stereo_depth_ros.ros.calibrations import Calibrations
 from stereo_depth_ros.ros.faults import WARN, Faults
 from stereo_depth_ros.ros.inputs import Input
@@ -15,6 +14,7 @@ from stereo_depth_ros.ros.job import Job
 from stereo_depth_ros.ros.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from stereo_depth_ros.ros.tally import Tally
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.pairing import Pair, Pairer, Side
 
 _SIDES: tuple[Side, ...] = ("left", "right")
 _SILENCE_SECONDS = 3.0

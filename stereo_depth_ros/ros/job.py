@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stereo_depth_ros.errors import FrameError
-from stereo_depth_ros.pairing import Side
 from stereo_depth_ros.pipeline import Prepared
+from stereo_depth_ros.sync.pairing import Side
 
 
 @dataclass(eq=False)

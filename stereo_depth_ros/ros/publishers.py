@@ -4,7 +4,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from stereo_depth_ros.outputs import RECTIFIED_LEFT, TOPICS, has_output, message_fields
+from stereo_depth_ros.messages.outputs import RECTIFIED_LEFT, TOPICS, has_output, message_fields
 from stereo_depth_ros.pipeline import Frame
 from stereo_depth_ros.ros.messages import message_class, to_message
 from stereo_depth_ros.ros.qos import PUBLISHER_OPTIONS, checked_overrides

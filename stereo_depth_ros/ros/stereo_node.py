@@ -9,8 +9,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from stereo_depth_ros.errors import BackendError, CalibrationError, FrameError, StereoError
-from stereo_depth_ros.outputs import LABELS
-from stereo_depth_ros.pairing import Side, stamp_of
+from stereo_depth_ros.messages.outputs import LABELS
 from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.ros.diagnostics import Diagnostics, measurements
 from stereo_depth_ros.ros.faults import ERROR, WARN, Fault, Faults
@@ -21,6 +20,7 @@ from stereo_depth_ros.ros.publishers import Publishers
 from stereo_depth_ros.ros.tally import Tally
 from stereo_depth_ros.ros.worker import Worker
 from stereo_depth_ros.settings import NODE_NAME, Settings
+from stereo_depth_ros.sync.pairing import Side, stamp_of
 
 _POLL_SECONDS = 0.1
 _REPORT_SECONDS = 1.0

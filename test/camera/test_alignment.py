@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from skimage.data import stereo_motorcycle
 
-from stereo_depth_ros.camera import alignment
-from stereo_depth_ros.camera.alignment import AlignmentWatch, measure_alignment
-from stereo_depth_ros.camera.image_files import read_pair
+from stereo_depth_ros.alignment import rows as alignment
+from stereo_depth_ros.alignment.rows import AlignmentWatch, measure_alignment
 from stereo_depth_ros.errors import FrameError
+from stereo_depth_ros.image.files import read_pair
 from test.wall import texture, wall
 
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from stereo_depth_ros.camera.encodings import decode
-from stereo_depth_ros.camera.image_files import read_image, read_pair, write_png
-from stereo_depth_ros.camera.pixels import BitDepth
 from stereo_depth_ros.errors import FrameError
+from stereo_depth_ros.image.encodings import decode
+from stereo_depth_ros.image.files import read_image, read_pair, write_png
+from stereo_depth_ros.image.pixels import BitDepth
 from test.wall import compressed_message, image_message, texture
 
 RGB = texture(48, 24)

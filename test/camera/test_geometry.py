@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration
-from stereo_depth_ros.camera.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.rectification import Rectifier
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import CalibrationError

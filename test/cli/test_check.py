@@ -3,8 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from stereo_depth_ros.camera.image_files import write_png
 from stereo_depth_ros.cli.main import app
+from stereo_depth_ros.image.files import write_png
 from test.wall import camera_info, raw_wall, wall, write_calibration
 
 

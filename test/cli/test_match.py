@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from stereo_depth_ros.camera.image_files import write_png
 from stereo_depth_ros.cli.main import main
+from stereo_depth_ros.image.files import write_png
 from test.cli.test_check import write_pair
 from test.wall import HEIGHT, WIDTH, camera_info, raw_wall, wall, write_calibration
 

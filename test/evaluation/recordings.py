@@ -12,8 +12,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from stereo_depth_ros.cli.main import app
-from stereo_depth_ros.evaluation.bags.messages import (
+from stereo_depth_ros.bags.messages import (
     CAMERA_INFO,
     CLOUD,
     COMPRESSED_IMAGE,
@@ -22,6 +21,7 @@ from stereo_depth_ros.evaluation.bags.messages import (
     build,
     typestore,
 )
+from stereo_depth_ros.cli.main import app
 from test import wall
 
 START = 100.0

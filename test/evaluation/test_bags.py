@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import yaml
 
+from stereo_depth_ros.bags.messages import IMAGE, TEXT
+from stereo_depth_ros.bags.reader import Bag
+from stereo_depth_ros.bags.writer import BagWriter
 from stereo_depth_ros.errors import DataError
-from stereo_depth_ros.evaluation.bags.messages import IMAGE, TEXT
-from stereo_depth_ros.evaluation.bags.reader import Bag
-from stereo_depth_ros.evaluation.bags.writer import BagWriter
 from test.evaluation.recordings import link, record, stereo
 
 LEFT = "/left/image_rect"

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pytest
 
+from stereo_depth_ros.bags.poses import UPRIGHT_FROM_OPTICAL
 from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.comparison import photometric_error
 from stereo_depth_ros.evaluation.datasets import CLASSES, open_dataset
 from stereo_depth_ros.evaluation.datasets.maps import read_pfm
-from stereo_depth_ros.evaluation.poses import UPRIGHT_FROM_OPTICAL
 from test.evaluation.recordings import write_pfm
 
 SHAPE = (4, 6)

@@ -10,9 +10,9 @@ from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.datasets import open_dataset
 from stereo_depth_ros.evaluation.metrics import score
 from stereo_depth_ros.inference.trivial import write_trivial_model
-from stereo_depth_ros.pairing import stamp_of
 from stereo_depth_ros.pipeline import Pipeline
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.pairing import stamp_of
 from test import wall
 from test.evaluation.recordings import ON_THE_CPU, floats, messages, read_ply, replay, run, write_pfm
 

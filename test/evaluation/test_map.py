@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stereo_depth_ros.evaluation.bags.messages import ODOMETRY
-from stereo_depth_ros.evaluation.poses import Track, TransformTree, pose_matrix, quaternion_of
+from stereo_depth_ros.bags.messages import ODOMETRY
+from stereo_depth_ros.bags.poses import Track, TransformTree, pose_matrix, quaternion_of
 from test import wall
 from test.evaluation.recordings import START, link, plain, read_ply, record, replay, stereo
 

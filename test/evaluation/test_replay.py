@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stereo_depth_ros.bags.messages import IMAGE
+from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.errors import DataError, SettingsError
-from stereo_depth_ros.evaluation.bags.messages import IMAGE
-from stereo_depth_ros.evaluation.bags.reader import Bag
-from stereo_depth_ros.evaluation.replay.topics import StereoTopics, find_topics
 from stereo_depth_ros.inference.trivial import write_trivial_model
-from stereo_depth_ros.pairing import stamp_of
+from stereo_depth_ros.replay.topics import StereoTopics, find_topics
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.pairing import stamp_of
 from test import wall
 from test.evaluation.recordings import START, floats, link, messages, plain, record, replay, start_replay, stereo
 

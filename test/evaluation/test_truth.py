@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
-from stereo_depth_ros import outputs
+from stereo_depth_ros.bags.messages import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY_IMAGE, IMAGE
+from stereo_depth_ros.bags.poses import TransformTree
+from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import DataError
-from stereo_depth_ros.evaluation.bags.messages import CAMERA_INFO, COMPRESSED_IMAGE, DISPARITY_IMAGE, IMAGE
-from stereo_depth_ros.evaluation.bags.reader import Bag
-from stereo_depth_ros.evaluation.poses import TransformTree
-from stereo_depth_ros.evaluation.replay.truth import Truth, project
+from stereo_depth_ros.messages import outputs
+from stereo_depth_ros.replay.truth import Truth, project
 from test import wall
 from test.evaluation.recordings import START, lidar, link, plain, record, replay, stereo
 

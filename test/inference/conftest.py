@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from stereo_depth_ros.inference.gpu import device
+from stereo_depth_ros.inference.tensorrt import device
 from test.inference.models import block_matcher, mirror, write_model
 
 

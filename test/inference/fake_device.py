@@ -14,7 +14,7 @@ import onnx
 import tensorrt_rtx
 from cuda.bindings import runtime
 
-from stereo_depth_ros.inference.folding import fold
+from stereo_depth_ros.inference.graph.folding import fold
 from test.inference.rounding import rounding_runner
 
 Status = runtime.cudaError_t

@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto
 
 from stereo_depth_ros.camera.rig import StereoRig
+from stereo_depth_ros.inference.graph.writer import GraphWriter
 from stereo_depth_ros.inference.model_file import ModelInfo, write_info
-from stereo_depth_ros.inference.writer import GraphWriter
 
 
 def write_model(path, body, multiple=16):

@@ -8,9 +8,9 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from stereo_depth_ros.inference.cpu import CpuRunner
-from stereo_depth_ros.inference.folding import fold
-from stereo_depth_ros.inference.half import LAYOUT
-from stereo_depth_ros.inference.writer import GraphWriter
+from stereo_depth_ros.inference.graph.folding import fold
+from stereo_depth_ros.inference.graph.half import LAYOUT
+from stereo_depth_ros.inference.graph.writer import GraphWriter
 
 
 def round_to_half(op, value, name=None):

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from stereo_depth_ros.cli.main import app
 from stereo_depth_ros.errors import BackendError, DataError, FrameError, SettingsError
-from stereo_depth_ros.inference.gpu.engines import build_engine
+from stereo_depth_ros.inference.tensorrt.engines import build_engine
 from test.inference.models import channel, write_model
 
 

@@ -6,11 +6,11 @@ import pytest
 from onnx import helper
 
 from stereo_depth_ros.errors import ModelError
-from stereo_depth_ros.inference.cost import Cost, Peak, count_cost
 from stereo_depth_ros.inference.cpu import CpuRunner
-from stereo_depth_ros.inference.folding import fold
-from stereo_depth_ros.inference.half import to_half
-from stereo_depth_ros.inference.writer import GraphWriter, describe
+from stereo_depth_ros.inference.graph.cost import Cost, Peak, count_cost
+from stereo_depth_ros.inference.graph.folding import fold
+from stereo_depth_ros.inference.graph.half import to_half
+from stereo_depth_ros.inference.graph.writer import GraphWriter, describe
 from test.inference.rounding import round_to_half, rounding_runner
 
 

@@ -8,14 +8,14 @@ from skimage.data import stereo_motorcycle
 
 from stereo_depth_ros import StereoMatcher
 from stereo_depth_ros.inference.cpu import CpuRunner
-from stereo_depth_ros.inference.folding import fold
-from stereo_depth_ros.inference.gpu.check import check_engine
-from stereo_depth_ros.inference.gpu.engines import build_engine
-from stereo_depth_ros.inference.graph import build_graph
-from stereo_depth_ros.inference.half import CONVOLUTIONS, to_half
+from stereo_depth_ros.inference.graph.build import build_graph
+from stereo_depth_ros.inference.graph.folding import fold
+from stereo_depth_ros.inference.graph.half import CONVOLUTIONS, to_half
 from stereo_depth_ros.inference.model_file import load_model
 from stereo_depth_ros.inference.runner import Calibration, graph_inputs, output_types
 from stereo_depth_ros.inference.size import GraphSize
+from stereo_depth_ros.inference.tensorrt.check import check_engine
+from stereo_depth_ros.inference.tensorrt.engines import build_engine
 from test.inference.rounding import rounding_runner
 
 pytestmark = pytest.mark.parametrize("name", ["default", "fast"])

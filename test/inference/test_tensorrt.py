@@ -7,10 +7,10 @@ import pytest
 
 from stereo_depth_ros import Limits, StereoMatcher
 from stereo_depth_ros.errors import BackendError
-from stereo_depth_ros.inference import graph
-from stereo_depth_ros.inference.gpu import library
-from stereo_depth_ros.inference.gpu.engines import build_engine
-from stereo_depth_ros.inference.gpu.runner import GpuRunner
+from stereo_depth_ros.inference.graph import build as graph
+from stereo_depth_ros.inference.tensorrt import library
+from stereo_depth_ros.inference.tensorrt.engines import build_engine
+from stereo_depth_ros.inference.tensorrt.runner import GpuRunner
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from test.inference.models import rig_for, wall
 

@@ -22,7 +22,7 @@ READ_CLOUD = f"""
 import numpy as np, rclpy
 from sensor_msgs.msg import PointCloud2
 from sensor_msgs_py.point_cloud2 import read_points
-from stereo_depth_ros.ros.motorcycle import load_scene
+from stereo_depth_ros.ros.demo.motorcycle import load_scene
 
 rclpy.init()
 node, cloud = rclpy.create_node("reader"), rclpy.Future()
@@ -42,7 +42,7 @@ def environment(localhost, tmp_path_factory):
     (index / PACKAGE).touch()
     for name in ("launch", "config"):
         shutil.copytree(ROOT / name, share / name)
-    for name, module in (("stereo_depth", "node"), ("demo_camera", "demo_camera")):
+    for name, module in (("stereo_depth", "node"), ("demo_camera", "demo.camera")):
         (lib / PACKAGE / name).write_text(f"#!{sys.executable}\nfrom {PACKAGE}.ros.{module} import main\nmain()\n")
         (lib / PACKAGE / name).chmod(0o755)
     return {

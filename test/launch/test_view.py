@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import yaml
 
+from stereo_depth_ros.bags.poses import pose_matrix
 from stereo_depth_ros.bringup.view import transform_arguments, view_frame
 from stereo_depth_ros.errors import SettingsError
-from stereo_depth_ros.evaluation.poses import pose_matrix
-from stereo_depth_ros.outputs import TOPICS
+from stereo_depth_ros.messages.outputs import TOPICS
 from test.launch.test_plan import ROOT
 
 VIEW = yaml.safe_load((ROOT / "config" / "stereo_depth.rviz").read_text())["Visualization Manager"]

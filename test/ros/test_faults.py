@@ -7,7 +7,8 @@ pytest.importorskip("rclpy")
 
 from sensor_msgs.msg import CompressedImage, Image
 
-from stereo_depth_ros import StereoMatcher, supervisor
+from stereo_depth_ros import StereoMatcher
+from stereo_depth_ros.pipeline import supervisor
 from test import wall
 from test.inference.conftest import fakes, gpu, machine  # noqa: F401
 from test.ros.probe import VIEWS, depth_of, seconds, values_of

@@ -14,8 +14,8 @@ import pytest
 pytest.importorskip("rclpy")
 
 from stereo_depth_ros.ros.child import child
+from stereo_depth_ros.ros.demo.motorcycle import load_scene
 from stereo_depth_ros.ros.messages import points_of
-from stereo_depth_ros.ros.motorcycle import load_scene
 from test import wall
 from test.ros.probe import PATIENCE, SIDES, depth_of, values_of
 
@@ -29,7 +29,7 @@ def stereo_depth(*arguments):
 def test_the_motorcycle_comes_back_within_two_per_cent_and_ctrl_c_exits_with_zero(probe):
     probe.listen()
     node = probe.launch(model="default")
-    with child("stereo_depth_ros.ros.demo_camera", probe.namespace, {"rate": 2}) as camera:
+    with child("stereo_depth_ros.ros.demo.camera", probe.namespace, {"rate": 2}) as camera:
         probe.wait(lambda: probe.clouds)
         for process in (node, camera):  # the node is at work on the next pair
             process.send_signal(signal.SIGINT)
@@ -71,7 +71,7 @@ def test_an_unusable_start_is_one_clear_error(contexts, arguments, cause):
 def test_the_benchmark_measures_every_figure(contexts, trivial):
     script = f"""
 import json
-from stereo_depth_ros.ros import benchmark
+from stereo_depth_ros.ros.benchmark import run as benchmark
 benchmark.LARGE = benchmark.SMALL = (96, 48)
 print(json.dumps(benchmark.run({trivial!r}, "cpu", scale=0.1)))
 """

@@ -5,9 +5,9 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from stereo_depth_ros import outputs
 from stereo_depth_ros.cloud.points import colours_of
 from stereo_depth_ros.inference.trivial import write_trivial_model
+from stereo_depth_ros.messages import outputs
 from stereo_depth_ros.ros import publishers
 from stereo_depth_ros.ros.messages import points_of
 from test import wall

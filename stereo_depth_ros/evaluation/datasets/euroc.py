@@ -9,10 +9,10 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from stereo_depth_ros.bags.poses import Track
 from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.datasets.maps import read_bytes, read_table
 from stereo_depth_ros.evaluation.datasets.sample import Layout, Sample, existing
-from stereo_depth_ros.evaluation.poses import Track
 
 
 def _body_from_camera(path: Path) -> NDArray[np.float64]:

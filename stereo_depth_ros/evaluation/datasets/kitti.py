@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from stereo_depth_ros.bags.poses import UPRIGHT_FROM_OPTICAL
 from stereo_depth_ros.evaluation.datasets.maps import read_fixed_point, read_pose_matrices, read_table, row_for
 from stereo_depth_ros.evaluation.datasets.sample import Layout, MapFile, Sample, existing
 from stereo_depth_ros.evaluation.datasets.semantics import read_kitti_instances, read_labels
-from stereo_depth_ros.evaluation.poses import UPRIGHT_FROM_OPTICAL
 
 RIGHT = {"image_0": "image_1", "image_2": "image_3", "colored_0": "colored_1"}
 

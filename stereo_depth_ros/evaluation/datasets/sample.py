@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.camera.calibration import StereoCalibration, load_calibration
-from stereo_depth_ros.camera.image_files import read_pair
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import CalibrationError, DataError, FrameError
+from stereo_depth_ros.image.files import read_pair
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from stereo_depth_ros.bags.poses import pose_matrix
 from stereo_depth_ros.evaluation.datasets.maps import read_npy, read_pfm, read_picture, read_table, row_for
 from stereo_depth_ros.evaluation.datasets.sample import Layout, MapFile, Sample, centred_rig, substitute
 from stereo_depth_ros.evaluation.metrics import Map
-from stereo_depth_ros.evaluation.poses import pose_matrix
 
 PASS = r"(?:frames_(?:clean|final)pass(?:_webp)?|image_clean)"
 TARTANAIR_FOCAL, TARTANAIR_BASELINE = 320.0, 0.25

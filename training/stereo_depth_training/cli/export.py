@@ -25,7 +25,7 @@ def command(
     width, height = parse_size(size)
     engine_file = out.with_name(f"{out.stem}.{width}x{height}.engine")
     refuse_overwrite([out, engine_file] if engine else [out], overwrite)
-    from stereo_depth_ros.inference.gpu.engines import build_engine
+    from stereo_depth_ros.inference.tensorrt.engines import build_engine
     from stereo_depth_training.checkpoint import load_checkpoint
     from stereo_depth_training.export import TOLERANCE, export
     from stereo_depth_training.recipe_file import parse_recipe

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from stereo_depth_ros.camera.image_files import read_image
 from stereo_depth_ros.errors import DataError
+from stereo_depth_ros.image.files import read_image
 
 TILE = 256
 PHOTOGRAPHS = (

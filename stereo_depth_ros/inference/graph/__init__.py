@@ -1,0 +1,1 @@
+"""The ONNX graph that a backend runs, for one image size."""

@@ -1,0 +1,107 @@
+"""The one graph that every backend runs: image bytes and a calibration in, finished arrays out."""
+
+import math
+
+import numpy as np
+from onnx import ModelProto, TensorProto
+
+from stereo_depth_ros.inference.graph.writer import GraphWriter
+from stereo_depth_ros.inference.model_file import Model
+from stereo_depth_ros.inference.runner import CALIBRATION, LEFT, RIGHT, Calibration, output_name, output_types
+from stereo_depth_ros.inference.size import GraphSize, round_up
+
+_BAND_PIXELS, _MOST_BANDS = 200_000, 16
+
+
+def build_graph(model: Model, size: GraphSize) -> ModelProto:
+    """Fix the network's size and range, and put preparation before it and reprojection after it."""
+    op = GraphWriter("stereo_depth")
+    op.input(CALIBRATION, np.float32, [len(Calibration._fields)])
+    given = {
+        name: op("Slice", CALIBRATION, op.integers(index), op.integers(index + 1))
+        for index, name in enumerate(Calibration._fields)
+    }
+    _prepare(op, size, model.info.size_multiple, given["shift"])
+    op.constant(np.arange(size.disparity_range), name="disparities")
+
+    op.graph.node.extend(model.proto.graph.node)
+    op.graph.initializer.extend(model.proto.graph.initializer)
+    op.model.functions.extend(model.proto.functions)
+    op.model.opset_import.extend(entry for entry in model.proto.opset_import if entry.domain not in ("", "ai.onnx"))
+
+    rows = _bands(size)
+    found, belief = (op.split(_crop(op, name, size), list(map(len, rows)), 2) for name in ("disparity", "confidence"))
+    bands = [_reproject(op, *band, size.width, given) for band in zip(found, belief, rows, strict=True)]
+    for name in bands[0]:
+        op("Concat", *(band[name] for band in bands), axis=2, name=output_name(name))
+    if model.has_labels:
+        labels = op("Cast", _crop(op, "labels", size), to=TensorProto.INT32)
+        op("Identity", labels, name=output_name("labels"))
+    for name, dtype in output_types(model).items():
+        op.output(output_name(name), dtype, [1, 1, size.height, size.width])
+    return op.model
+
+
+def _prepare(op: GraphWriter, size: GraphSize, multiple: int, shift: str) -> None:
+    """uint8 [1, H, W, C] to the network's `left` and `right`. Edges repeat into the padding and the shift's gap."""
+    height, width = round_up(size.height, multiple), round_up(size.width, multiple)
+    for side, source in (("left", LEFT), ("right", RIGHT)):
+        op.input(source, np.uint8, [1, size.height, size.width, size.channels])
+        image = op("Transpose", op("Cast", source, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
+        padding = [height - size.height, width - size.width]
+        if side == "right":
+            columns = op("Sub", op.constant(np.arange(width)), shift)
+            columns = op("Clip", columns, op.constant(0), op.constant(size.width - 1))
+            image = op("Gather", image, op("Cast", columns, to=TensorProto.INT32), axis=3)
+            padding[1] = 0
+        if any(padding):
+            image = op("Pad", image, op.integers(0, 0, 0, 0, 0, 0, *padding), mode="edge")
+        if size.channels == 1:
+            image = op("Concat", image, image, image, axis=1)
+        op("Identity", image, name=side)
+
+
+def _bands(size: GraphSize) -> list[range]:
+    """Reprojection passes over its planes many times, which a CPU does twice as fast on rows that stay in its cache."""
+    count = min(max(size.width * size.height // _BAND_PIXELS, 1), _MOST_BANDS)
+    step = math.ceil(size.height / count)
+    return [range(top, min(top + step, size.height)) for top in range(0, size.height, step)]
+
+
+def _crop(op: GraphWriter, plane: str, size: GraphSize) -> str:
+    return op("Slice", plane, op.integers(0, 0), op.integers(size.height, size.width), op.integers(2, 3))
+
+
+def _reproject(
+    op: GraphWriter, found: str, belief: str, rows: range, width: int, given: dict[str, str]
+) -> dict[str, str]:
+    """These rows of each plane. Every test is written as "less than", which NaN fails on every runtime."""
+    zero, nan = op.constant(0), op.constant(math.nan)
+    column = op.constant(np.arange(width).reshape(1, 1, 1, -1))
+    row = op.constant(np.array(rows).reshape(1, 1, -1, 1))
+
+    finite = op("Less", op("Add", op("Abs", found), op("Abs", belief)), op.constant(1e30))
+    dense = op("Where", finite, op("Relu", op("Sub", found, given["fraction"])), nan)
+    confidence = op("Where", finite, op("Clip", belief, zero, op.constant(1)), zero)
+
+    distance = op("Div", given["focal_baseline"], dense)
+    match = op("Sub", column, found)
+    valid = finite
+    for low, high in (
+        (given["confidence_threshold"], confidence),
+        (given["min_depth"], distance),
+        (distance, given["max_depth"]),
+        (given["first_column"], match),
+        (match, given["last_column"]),
+    ):
+        valid = op("And", valid, op("LessOrEqual", low, high))
+
+    depth = op("Where", valid, distance, nan)
+    return {
+        "disparity": op("Where", valid, dense, op.constant(-1)),
+        "dense": dense,
+        "confidence": confidence,
+        "depth": depth,
+        "x": op("Mul", depth, op("Div", op("Sub", column, given["cx"]), given["fx"])),
+        "y": op("Mul", depth, op("Div", op("Sub", row, given["cy"]), given["fy"])),
+    }

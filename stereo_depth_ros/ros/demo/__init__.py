@@ -1,0 +1,1 @@
+"""A real pair through the real node, with no camera."""

@@ -1,0 +1,1 @@
+"""Finds the two images and the calibration of one instant."""
