@@ -37,6 +37,8 @@ setup(
     # ROS's compiled packages need the NumPy and OpenCV that they came with. So OpenCV is an extra, and the two
     # caps keep pip from choosing a release that would make it upgrade NumPy: 1.21 on Humble, 1.26 on Jazzy.
     install_requires=[
+        "backports.zstd>=1.0; python_version < '3.14'",
+        "lz4>=3.1",
         "numpy>=1.21",
         "onnx>=1.16",
         "onnx<1.18; python_version < '3.11'",

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stereo_depth_ros.cli.options import BackendOption, ModelOption, log, parse_size
+from stereo_depth_ros.cli.options import BackendOption, ModelOption
+from stereo_depth_ros.console import log, parse_size
 
 
 def command(

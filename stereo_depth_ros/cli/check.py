@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stereo_depth_ros.cli import options
+from stereo_depth_ros.console import log, parse_size
 
 if TYPE_CHECKING:
     from stereo_depth_ros.alignment.assessment import Assessment
@@ -30,14 +31,14 @@ def command(
     """Judge a calibration: baseline, field of view, depth range and error. Exit status 1 means unusable."""
     from stereo_depth_ros.alignment.assessment import assess
 
-    wanted = None if size is None else options.parse_size(size)
+    wanted = None if size is None else parse_size(size)
     report = assess(files, wanted, pair, rectify=rectify, baseline=baseline, disparity_range=disparity_range)
     if as_json:
         print(json.dumps(asdict(report), indent=2))
     else:
         print("\n".join(f"{name:<16}{value}" for name, value in _rows(report)))
     if not report.usable:
-        options.log(f"Error: {' '.join(report.problems)}")
+        log(f"Error: {' '.join(report.problems)}")
         raise typer.Exit(1)
 
 

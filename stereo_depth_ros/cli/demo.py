@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from stereo_depth_ros.cli.options import BackendOption, ModelOption, OverwriteOption
+from stereo_depth_ros.cli.options import BackendOption, ModelOption
 from stereo_depth_ros.cli.ros_arguments import ros_arguments
+from stereo_depth_ros.console import OverwriteOption
 from stereo_depth_ros.ros import require_ros
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stereo_depth_ros.cli.options import ModelOption, OverwriteOption, RangeOption, log, parse_size
+from stereo_depth_ros.cli.options import ModelOption
+from stereo_depth_ros.console import OverwriteOption, RangeOption, log, parse_size
 
 
 def command(

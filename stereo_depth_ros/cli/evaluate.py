@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from stereo_depth_ros.cli import options, scoring
+from stereo_depth_ros.console import OverwriteOption, log
+from stereo_depth_ros.result_files import refuse_overwrite
 
 
 def command(
@@ -27,7 +29,7 @@ def command(
     fail_below: scoring.FailBelowOption = None,
     backend: options.BackendOption = "auto",
     threads: options.ThreadsOption = None,
-    overwrite: options.OverwriteOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Score a model against a dataset's truth, beside SGBM: over all pixels, and over those that the node publishes."""
     from stereo_depth_ros.evaluation import evaluate, results
@@ -47,14 +49,14 @@ def command(
     settings = Settings.from_mapping(chosen)
     models = evaluate.contenders(settings, compare)
     files = [out / results.METRICS, out / results.REPORT] if out else []
-    options.refuse_overwrite(files, overwrite)
+    refuse_overwrite(files, overwrite)
     pairs = open_dataset(dataset, split)[:limit]
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
     with Scoreboard(evaluate.display_names(models), [*(see or ()), *windows_needed(gates)], bool(out)) as board:
         with scoring.progress_bar(f"Scoring {len(pairs)} pairs") as progress:
-            for pair in evaluate.compare(pairs, models, options.log):
+            for pair in evaluate.compare(pairs, models, log):
                 board.add(pair)
                 progress(board.pairs / len(pairs))
         summary = {
@@ -72,5 +74,5 @@ def command(
         if out:
             with results.replacing(files):
                 results.write_results(out, summary, board)
-            options.log(f"Wrote {files[0]} and {files[1]}")
+            log(f"Wrote {files[0]} and {files[1]}")
     scoring.enforce(gates, summary)

@@ -1,6 +1,6 @@
 """`stereo-depth`."""
 
-from stereo_depth_ros.cli.program import gather, run
+from stereo_depth_ros.console import gather, run
 
 app = gather(
     "stereo_depth_ros.cli",

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from stereo_depth_ros.cli import options
+from stereo_depth_ros.console import OverwriteOption, RangeOption, log
 from stereo_depth_ros.errors import SettingsError
+from stereo_depth_ros.result_files import refuse_overwrite
 
 
 def command(
@@ -20,12 +22,12 @@ def command(
     model: options.ModelOption = "default",
     backend: options.BackendOption = "auto",
     threads: options.ThreadsOption = None,
-    disparity_range: options.RangeOption = None,
+    disparity_range: RangeOption = None,
     confidence_threshold: Annotated[float | None, typer.Option(min=0, max=1, help="By default the model's.")] = None,
     min_depth: Annotated[float, typer.Option(help="Nearer points are left out, in metres.")] = 0.0,
     max_depth: Annotated[float, typer.Option(help="Farther points are left out; 0 is at 2 px of disparity.")] = 0.0,
     check_alignment: Annotated[bool, typer.Option(help="Refuse a swapped or misaligned pair.")] = True,
-    overwrite: options.OverwriteOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Match one pair: disparity, confidence, a preview and, with a calibration, depth and a PLY cloud."""
     from stereo_depth_ros.pipeline.pair_files import RESULT_NAMES, match_files
@@ -46,6 +48,6 @@ def command(
         baseline=baseline or 0.0,
         check_alignment=check_alignment,
     )
-    options.refuse_overwrite([out / name for name in RESULT_NAMES], overwrite)
+    refuse_overwrite([out / name for name in RESULT_NAMES], overwrite)
     images = [left] if right is None else [left, right]
-    print(match_files(images, calibration or [], out, settings, rectify, options.log))
+    print(match_files(images, calibration or [], out, settings, rectify, log))

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from stereo_depth_ros.cli import options, scoring
+from stereo_depth_ros.console import OverwriteOption, log
 from stereo_depth_ros.errors import SettingsError
+from stereo_depth_ros.result_files import refuse_overwrite
 
 
 def command(
@@ -20,7 +22,7 @@ def command(
     split: scoring.SplitOption = None,
     limit: scoring.LimitOption = None,
     storage: scoring.StorageOption = "sqlite3",
-    overwrite: options.OverwriteOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Pack a dataset or an image sequence into a ROS 2 bag, with its calibration, truth and poses."""
     from stereo_depth_ros.bags.pack import Camera, is_one_sequence, pack
@@ -32,14 +34,12 @@ def command(
         raise SettingsError("Give either --calibration, or both --focal and --baseline.")
     check_storage(out, storage)
     if not out.is_dir() or any(out.iterdir()):
-        options.refuse_overwrite([out], overwrite)
+        refuse_overwrite([out], overwrite)
     if out.resolve() == Path.cwd():
         raise SettingsError("--out is the bag's own folder; name a new one.")
     pairs = open_dataset(dataset, split)[:limit]
     if not is_one_sequence(pairs) and (pairs[0].pose is not None or pairs[0].stamp is not None):
-        options.log(
-            f"{dataset} holds several sequences, so their stamps and poses are left out. Name one to keep them."
-        )
+        log(f"{dataset} holds several sequences, so their stamps and poses are left out. Name one to keep them.")
     camera = Camera(calibration or (), focal, baseline, raw, rate)
     with replacing([out]), BagWriter(out, storage) as bag, scoring.progress_bar("Packing") as progress:
         for count, _ in enumerate(pack(pairs, bag, camera), 1):

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stereo_depth_ros.cli import options, scoring
+from stereo_depth_ros.console import OverwriteOption, RangeOption, log
 from stereo_depth_ros.errors import DataError, SettingsError
+from stereo_depth_ros.result_files import refuse_overwrite
 
 if TYPE_CHECKING:
     from stereo_depth_ros.settings import Settings
@@ -34,7 +36,7 @@ def command(
     model: Annotated[str | None, _option("Node", "default, fast, or the path of an exported ONNX file.")] = None,
     backend: Annotated[str | None, _option("Node", "auto, tensorrt or cpu.")] = None,
     threads: options.ThreadsOption = None,
-    disparity_range: options.RangeOption = None,
+    disparity_range: RangeOption = None,
     calibration: options.CalibrationOption = None,
     rectify: Annotated[
         bool | None, _option("Input", "The images are raw, or not; by default found out.", "--rectify/--no-rectify")
@@ -58,7 +60,7 @@ def command(
     fail_above: scoring.FailAboveOption = None,
     fail_below: scoring.FailBelowOption = None,
     storage: scoring.StorageOption = "sqlite3",
-    overwrite: options.OverwriteOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Run a recording through the node's pipeline, with no ROS, and see how good the depth is beside SGBM's."""
     from stereo_depth_ros.bags.reader import Bag
@@ -92,10 +94,10 @@ def command(
     if bag.resolve().is_relative_to(files[0].resolve()):
         raise DataError(f"The results would replace {bag} itself. Choose another --out.")
     check_storage(files[0], storage)
-    options.refuse_overwrite(files, overwrite)
+    refuse_overwrite(files, overwrite)
 
     with Bag(bag) as recording:
-        replay = Replay(recording, settings, plan, options.log)
+        replay = Replay(recording, settings, plan, log)
 
         def stop() -> None:
             if not replay.done:
@@ -105,7 +107,7 @@ def command(
         with _on_signals(stop), results.replacing(files), scoring.progress_bar("Replaying") as progress:
             summary = replay.run(out, progress)
     scoring.print_summary(summary)
-    options.log(f"Wrote {', '.join(str(file) for file in files if file.exists())}")
+    log(f"Wrote {', '.join(str(file) for file in files if file.exists())}")
     if replay.interrupted:
         raise typer.Exit(INTERRUPTED)
     if replay.failure:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stereo_depth_ros.cli.options import log
+from stereo_depth_ros.console import log
 
 if TYPE_CHECKING:
     from stereo_depth_ros.evaluation.gates import Gate

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stereo_depth_ros.cli.options import log
+from stereo_depth_ros.console import log
 from stereo_depth_ros.evaluation.datasets import Sample
 from stereo_depth_training.analysis.measures import measure
 from stereo_depth_training.checkpoint import load_checkpoint

@@ -1,6 +1,6 @@
 """`stereo-train`. Each command imports torch only when it runs, so that help comes at once."""
 
-from stereo_depth_ros.cli.program import gather, run
+from stereo_depth_ros.console import gather, run
 
 app = gather(
     __name__, ("train", "export", "weights", "analyse", "experiment"), "Trains, analyses and exports stereo networks."

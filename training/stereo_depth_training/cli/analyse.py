@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from stereo_depth_ros.cli.options import OverwriteOption, log, refuse_overwrite
+from stereo_depth_ros.console import OverwriteOption, log
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.evaluation.metrics import LARGEST_WINDOW
+from stereo_depth_ros.result_files import refuse_overwrite
 from stereo_depth_training.cli.options import (
     CheckpointArgument,
     DeviceOption,

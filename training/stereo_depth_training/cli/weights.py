@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stereo_depth_ros.cli.options import OverwriteOption, refuse_overwrite
+from stereo_depth_ros.console import OverwriteOption
+from stereo_depth_ros.result_files import refuse_overwrite
 from stereo_depth_training.cli.options import CheckpointArgument
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.tensorboard import SummaryWriter
 
-from stereo_depth_ros.cli.options import log
+from stereo_depth_ros.console import log
 from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.evaluation.metrics import disparity_range
 from stereo_depth_training.networks.base import Prediction

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stereo_depth_ros.cli.options import log
+from stereo_depth_ros.console import log
 from stereo_depth_ros.errors import DataError, SettingsError, StereoError
 from stereo_depth_training.analysis.measures import measure, predict_pair
 from stereo_depth_training.checkpoint import FILE_NAME, load_checkpoint

@@ -1,12 +1,20 @@
-"""What `stereo-depth` and `stereo-train` share: gathering subcommands, and one line for a failure."""
+"""What `stereo-depth` and `stereo-train` share: subcommands, a few options, progress, and one line for a failure."""
 
+import re
 import sys
 from collections.abc import Container, Iterable
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
-from stereo_depth_ros.errors import StereoError
+from stereo_depth_ros.errors import SettingsError, StereoError
+
+RangeOption = Annotated[
+    int | None,
+    typer.Option("--disparity-range", "--range", min=1, help="Disparities searched; by default a fifth of the width."),
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
 
 def gather(package: str, commands: Iterable[str], summary: str, open_ended: Container[str] = ()) -> typer.Typer:
@@ -31,3 +39,16 @@ def run(app: typer.Typer, name: str) -> None:
     except (StereoError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """Width and height from `640x480`."""
+    found = re.fullmatch(r"\s*([1-9]\d{0,5})\s*[xX×]\s*([1-9]\d{0,5})\s*", text)
+    if not found:
+        raise SettingsError(f"A size is written as WIDTHxHEIGHT, such as 640x480, not {text!r}.")
+    return int(found[1]), int(found[2])
+
+
+def log(message: str) -> None:
+    """Progress goes to standard error as plain text, which leaves standard output to the result."""
+    print(message, file=sys.stderr)
