@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -48,24 +48,39 @@ def _around(sideways: Mask, downwards: Mask) -> Mask:
 
 def soft_edge_errors(disparity: Map, truth: Map, band: Mask, k: int = 5) -> Map:
     """SEE_k of each pixel of `band`, row by row: the least distance from its estimate to any truth in a k×k window."""
-    return _against_window(disparity, truth, band, k)[0]
+    return against_window(disparity, truth, band, k).error
 
 
-def _against_window(disparity: Map, truth: Map, band: Mask, k: int) -> tuple[Map, Mask]:
-    """The soft errors, and whether each estimate has truth both nearer and farther than itself in its window."""
+class WindowMatch(NamedTuple):
+    """Each estimate against all truths of its window."""
+
+    error: Map
+    """The least distance to any of them."""
+    has_larger: Mask
+    has_smaller: Mask
+
+    @property
+    def between(self) -> Mask:
+        return self.has_larger & self.has_smaller
+
+
+def against_window(estimate: Map, truth: Map, pixels: Mask, k: int, relative: bool = False) -> WindowMatch:
+    """For the `pixels`, row by row, in windows of k×k. `relative` gives errors as a share of the truth."""
     if not 1 <= k <= LARGEST_WINDOW:
         raise SettingsError(f"the window of the soft edge error must be 1 to {LARGEST_WINDOW} pixels, not {k}")
-    rows, columns = np.nonzero(band)
-    estimate = disparity[rows, columns]
+    rows, columns = np.nonzero(pixels)
+    values = estimate[rows, columns]
     framed = np.pad(truth, ((k - 1) // 2, k // 2), constant_values=np.nan)
-    least = np.full(len(rows), np.nan, estimate.dtype)
-    nearer, farther = np.zeros((2, len(rows)), bool)
+    corners = rows * framed.shape[1] + columns
+    least = np.full(len(rows), np.nan, values.dtype)
+    larger, smaller = np.zeros((2, len(rows)), bool)
     for down, across in np.ndindex(k, k):
-        gap = framed[rows + down, columns + across] - estimate
+        neighbour = framed.ravel()[down * framed.shape[1] + across :].take(corners)
+        gap = 1 - values / neighbour if relative else neighbour - values
         least = np.fmin(least, np.abs(gap))
-        nearer |= gap > 0
-        farther |= gap < 0
-    return least, nearer & farther
+        larger |= gap > 0
+        smaller |= gap < 0
+    return WindowMatch(least, larger, smaller)
 
 
 def score(
@@ -98,10 +113,10 @@ def score(
         return scores
     if np.count_nonzero(band) > FEWEST_EDGE_PIXELS:
         for k in sorted({5, *windows}):
-            soft, between = _against_window(disparity, truth, band, k)
-            scores[f"see{k}"], scores[f"see{k}_3px"] = float(soft.mean()), percent(soft > 3)
+            soft = against_window(disparity, truth, band, k)
+            scores[f"see{k}"], scores[f"see{k}_3px"] = float(soft.error.mean()), percent(soft.error > 3)
             if k == 5:
-                scores["flying"] = percent(between & (soft > JUMP))
+                scores["flying"] = percent(soft.between & (soft.error > JUMP))
     return scores
 
 
