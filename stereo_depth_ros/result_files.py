@@ -27,10 +27,11 @@ def refuse_overwrite(paths: Iterable[Path], overwrite: bool) -> None:
 
 
 @contextmanager
-def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+def replacing(folder: Path, names: Sequence[str], keep_unfinished: bool = False) -> Iterator[Path]:
     """Yields an empty folder in which to write `names`. If the block raises, `folder` stays as it was.
 
-    Otherwise they replace those in `folder`, and an earlier one that was not written again is removed.
+    Otherwise they replace those in `folder`, and an earlier one that was not written again is removed. With
+    `keep_unfinished` and no earlier results, it yields `folder` itself, where a killed run leaves what it has done.
     """
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{folder} is a file, but the results need a folder.")
@@ -43,6 +44,15 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     try:
         with _owning(work):
             (draft := work / "new").mkdir()
+            if keep_unfinished and not any((folder / name).exists() for name in names):
+                try:
+                    yield folder
+                except BaseException:
+                    for name in names:
+                        with suppress(FileNotFoundError):
+                            (folder / name).rename(draft / name)
+                    raise
+                return
             yield draft
             (work / "stale").write_text(json.dumps([name for name in names if not (draft / name).exists()]))
             for path in (*draft.rglob("*"), draft, work / "stale"):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,29 +46,34 @@ class BagWriter:
         self.write_cdr(topic, type, time, typestore().serialize_cdr(build(type, fields), type))
 
     def write_cdr(self, topic: str, type: str, time: int, data: bytes | memoryview) -> None:
-        try:
+        with self._reporting():
             if topic not in self._connections:
                 qos = [LATCHED] if topic.endswith("tf_static") else []
                 self._connections[topic] = self._writer.add_connection(
                     topic, type, typestore=typestore(), offered_qos_profiles=qos
                 )
             self._writer.write(self._connections[topic], time, data)
-        except sqlite3.Error as error:
-            raise DataError(f"Cannot write {self._writer.path}: {error}.") from error
 
     def flush(self) -> None:
         """rosbags keeps a whole SQLite bag in one transaction, which a kill or a full disk would undo."""
         if database := getattr(self._writer.storage, "conn", None):
-            try:
+            with self._reporting():
                 database.commit()
-            except sqlite3.Error as error:
-                raise DataError(f"Cannot write {self._writer.path}: {error}.") from error
 
     def __enter__(self) -> BagWriter:
-        self._writer.open()
+        with self._reporting():
+            self._writer.open()
         if database := getattr(self._writer.storage, "conn", None):
             database.execute("PRAGMA synchronous = OFF")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._writer.close()
+        with self._reporting():
+            self._writer.close()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise DataError(f"Cannot write the bag: {error}.") from error

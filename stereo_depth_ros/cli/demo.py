@@ -9,6 +9,7 @@ import typer
 from stereo_depth_ros.cli.options import BackendOption, ModelOption
 from stereo_depth_ros.cli.ros_arguments import ros_arguments
 from stereo_depth_ros.console import OverwriteOption
+from stereo_depth_ros.result_files import replacing
 from stereo_depth_ros.ros import require_ros
 
 
@@ -21,10 +22,9 @@ def command(
 ) -> None:
     """Send the Motorcycle pair through the real node over DDS, and save the cloud that comes back."""
     require_ros()
-    import cv2
-
     from stereo_depth_ros.cloud.picture import draw_cloud
     from stereo_depth_ros.cloud.ply import write_ply
+    from stereo_depth_ros.image.files import write_png
     from stereo_depth_ros.ros.demo.motorcycle import load_scene
     from stereo_depth_ros.ros.demo.run import receive_cloud
 
@@ -38,8 +38,9 @@ def command(
         picture = ply.with_suffix(".png")
         if overwrite or not (ply.exists() or picture.exists()):
             break
-    valid = write_ply(ply, points)
-    picture.write_bytes(cv2.imencode(".png", cv2.cvtColor(draw_cloud(points), cv2.COLOR_RGB2BGR))[1].tobytes())
+    with replacing(out, [ply.name, picture.name]) as draft:
+        valid = write_ply(draft / ply.name, points)
+        write_png(draft / picture.name, draw_cloud(points))
     depth = points[..., 2]
     print(f"Received {valid} points, {valid / depth.size:.0%} of the pixels.")
     print(f"Median depth error against the scene's truth: {load_scene().median_error(depth):.2%}")

@@ -9,7 +9,7 @@ import typer
 
 from stereo_depth_ros.cli import options, scoring
 from stereo_depth_ros.console import OverwriteOption, log
-from stereo_depth_ros.result_files import refuse_overwrite
+from stereo_depth_ros.result_files import refuse_overwrite, replacing
 
 
 def command(
@@ -72,7 +72,7 @@ def command(
         else:
             scoring.print_summary(summary)
         if out:
-            with results.replacing(files):
-                results.write_results(out, summary, board)
+            with replacing(out, [file.name for file in files]) as draft:
+                results.write_results(draft, summary, board)
             log(f"Wrote {files[0]} and {files[1]}")
     scoring.enforce(gates, summary)

@@ -8,7 +8,7 @@ import typer
 from stereo_depth_ros.cli import options, scoring
 from stereo_depth_ros.console import OverwriteOption, log
 from stereo_depth_ros.errors import SettingsError
-from stereo_depth_ros.result_files import refuse_overwrite
+from stereo_depth_ros.result_files import refuse_overwrite, replacing
 
 
 def command(
@@ -28,7 +28,6 @@ def command(
     from stereo_depth_ros.bags.pack import Camera, is_one_sequence, pack
     from stereo_depth_ros.bags.writer import BagWriter, check_storage
     from stereo_depth_ros.evaluation.datasets import open_dataset
-    from stereo_depth_ros.evaluation.results import replacing
 
     if (focal is None) != (baseline is None) or (focal is not None and calibration):
         raise SettingsError("Give either --calibration, or both --focal and --baseline.")
@@ -41,7 +40,11 @@ def command(
     if not is_one_sequence(pairs) and (pairs[0].pose is not None or pairs[0].stamp is not None):
         log(f"{dataset} holds several sequences, so their stamps and poses are left out. Name one to keep them.")
     camera = Camera(calibration or (), focal, baseline, raw, rate)
-    with replacing([out]), BagWriter(out, storage) as bag, scoring.progress_bar("Packing") as progress:
+    with (
+        replacing(out.parent, [out.name]) as draft,
+        BagWriter(draft / out.name, storage) as bag,
+        scoring.progress_bar("Packing") as progress,
+    ):
         for count, _ in enumerate(pack(pairs, bag, camera), 1):
             progress(count / len(pairs))
     print(f"Wrote {len(pairs)} pairs to {out}")

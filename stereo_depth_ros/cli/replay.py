@@ -12,7 +12,7 @@ import typer
 from stereo_depth_ros.cli import options, scoring
 from stereo_depth_ros.console import OverwriteOption, RangeOption, log
 from stereo_depth_ros.errors import DataError, SettingsError
-from stereo_depth_ros.result_files import refuse_overwrite
+from stereo_depth_ros.result_files import refuse_overwrite, replacing
 
 if TYPE_CHECKING:
     from stereo_depth_ros.settings import Settings
@@ -104,8 +104,19 @@ def command(
                 raise KeyboardInterrupt
             replay.interrupted = True
 
-        with _on_signals(stop), results.replacing(files), scoring.progress_bar("Replaying") as progress:
-            summary = replay.run(out, progress)
+        names = [file.name for file in files]
+        with _on_signals(stop), replacing(out, names, keep_unfinished=True) as draft:
+            with scoring.progress_bar("Replaying") as progress:
+                summary = replay.run(draft, progress)
+            if draft != out and replay.failure:
+                raise DataError(f"The new results are not whole, so the earlier ones are kept. {replay.failure}")
+            if draft != out and replay.interrupted:
+                with replacing(out / "interrupted", names) as aside:
+                    for file in list(draft.iterdir()):
+                        file.rename(aside / file.name)
+                scoring.print_summary(summary)
+                log(f"The earlier results are kept. What was done is in {out / 'interrupted'}.")
+                raise typer.Exit(INTERRUPTED)
     scoring.print_summary(summary)
     log(f"Wrote {', '.join(str(file) for file in files if file.exists())}")
     if replay.interrupted:

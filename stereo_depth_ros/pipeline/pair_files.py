@@ -1,6 +1,5 @@
 """Matches a pair of image files into a folder of results."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -19,6 +18,7 @@ from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.image.files import read_pair, write_png
 from stereo_depth_ros.matcher import MatchResult
 from stereo_depth_ros.pipeline import Frame, Pipeline, matcher_for
+from stereo_depth_ros.result_files import replacing
 from stereo_depth_ros.settings import Settings
 
 RESULT_NAMES = (
@@ -55,17 +55,11 @@ def match_files(
     else:
         result = _match_uncalibrated(left, right, settings, log)
 
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out) as scratch:
-        _write_match(Path(scratch), left, result)
+    with replacing(out, RESULT_NAMES) as draft:
+        _write_match(draft, left, result)
         if frame:
-            _write_geometry(Path(scratch), frame, bool(rectify))
-        written = [name for name in RESULT_NAMES if Path(scratch, name).exists()]
-        for name in RESULT_NAMES:
-            if name in written:
-                Path(scratch, name).replace(out / name)
-            else:  # an earlier run's cloud must not pass for this pair's
-                (out / name).unlink(missing_ok=True)
+            _write_geometry(draft, frame, bool(rectify))
+        written = [name for name in RESULT_NAMES if (draft / name).exists()]
     return f"{result.valid.mean():.1%} of the pixels are valid. Wrote {', '.join(written)} to {out}."
 
 

@@ -156,7 +156,7 @@ class Replay:
             except OSError as error:  # a full disk must not cost the bag too
                 for name in (MAP, METRICS, REPORT):
                     (out / name).unlink(missing_ok=True)
-                self.failure = f"{out / BAG} holds {self.done} pairs, but the other results cannot be written: {error}"
+                self.failure = f"The bag holds {self.done} pairs, but the other results cannot be written: {error}"
         return summary
 
     def _pairs(self, writer: BagWriter, progress: Callable[[float], None]) -> Iterator[tuple[int, Pair]]:

@@ -1,9 +1,6 @@
 """A run's state in one safetensors file: tensors and JSON, never pickled code."""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from stereo_depth_ros.errors import ModelError
+from stereo_depth_ros.result_files import replacing_file
 from stereo_depth_training.networks.base import StereoNetwork
 from stereo_depth_training.recipe import Recipe
 from stereo_depth_training.recipe_file import parse_recipe
@@ -58,22 +56,8 @@ class Checkpoint:
             "step": self.step,
             "run": self.run,
         }
-        with replacing(path) as draft:
+        with replacing_file(path) as draft:
             draft.write_bytes(save(tensors, {_METADATA_KEY: json.dumps(notes)}))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` only when it is whole and on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def load_checkpoint(name_or_path: str | Path) -> Checkpoint:

@@ -15,8 +15,8 @@ from stereo_depth_ros.errors import ModelError
 from stereo_depth_ros.evaluation.metrics import disparity_range
 from stereo_depth_ros.inference.model_file import OPSET, ModelInfo, write_info
 from stereo_depth_ros.inference.size import round_up
+from stereo_depth_ros.result_files import replacing_file
 from stereo_depth_training.analysis.measures import predict_pair
-from stereo_depth_training.checkpoint import replacing
 from stereo_depth_training.data.generated import generated_pairs
 from stereo_depth_training.estimators import ESTIMATORS, Estimator
 from stereo_depth_training.networks.base import StereoNetwork
@@ -62,7 +62,7 @@ def export(network: StereoNetwork, recipe: Recipe, path: Path) -> Agreement:
         recipe=recipe.without_paths().model_dump(),
     )
     write_info(model, info)
-    with replacing(path) as draft:
+    with replacing_file(path) as draft:
         draft.write_bytes(model.SerializeToString())
         agreement = _compare(network, estimator, draft)
         if not agreement.share >= LEAST_AGREEMENT:

@@ -4,11 +4,12 @@ import fcntl
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from stereo_depth_ros.result_files import replacing_file
 
 FORMAT_VERSION = 1
 
@@ -45,7 +46,8 @@ class CacheEntry:
         return None
 
     def write(self, engine: Cached) -> None:
-        write_atomically(self.path, self._header(engine) + b"\n" + engine.plan)
+        with replacing_file(self.path) as draft:
+            draft.write_bytes(self._header(engine) + b"\n" + engine.plan)
 
     @contextmanager
     def locked(self, log: Callable[[str], None]) -> Iterator[None]:
@@ -64,11 +66,3 @@ class CacheEntry:
     def _header(self, engine: Cached) -> bytes:
         state = {"checked": engine.checked, "sha256": hashlib.sha256(engine.plan).hexdigest()}
         return json.dumps({"format_version": FORMAT_VERSION, **self._key, **state}).encode()
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        partial = Path(folder) / path.name
-        partial.write_bytes(content)
-        partial.replace(path)

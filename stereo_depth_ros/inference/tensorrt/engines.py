@@ -11,11 +11,12 @@ from stereo_depth_ros.errors import BackendError, DataError
 from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.model_file import Model, load_model
 from stereo_depth_ros.inference.size import GraphSize, searched_range
-from stereo_depth_ros.inference.tensorrt.cache import Cached, CacheEntry, write_atomically
+from stereo_depth_ros.inference.tensorrt.cache import Cached, CacheEntry
 from stereo_depth_ros.inference.tensorrt.check import check_engine
 from stereo_depth_ros.inference.tensorrt.device import Device, NoGpuError
 from stereo_depth_ros.inference.tensorrt.library import Library, library_for_device, library_for_target
 from stereo_depth_ros.inference.tensorrt.runner import GpuRunner, UnloadableEngineError
+from stereo_depth_ros.result_files import replacing_file
 
 _RECIPE = ("graph/build.py", "graph/folding.py", "graph/half.py", "runner.py", "tensorrt/library.py")
 """The modules that decide what an engine computes. A release that changes one makes the cached engines stale."""
@@ -91,7 +92,7 @@ class Engines:
     def _store(self, entry: CacheEntry, engine: Cached) -> None:
         try:
             entry.write(engine)
-        except OSError as error:
+        except (OSError, DataError) as error:
             self._log(f"The engine cannot be cached ({error}); set STEREO_DEPTH_CACHE to a folder that can be written")
 
     def _entry(self, model: Model, size: GraphSize) -> CacheEntry:
@@ -141,7 +142,8 @@ def build_engine(
             raise DataError("the engine was not kept; set STEREO_DEPTH_CACHE to a folder that can be written")
         return cached
     try:
-        write_atomically(out, plan)
+        with replacing_file(out) as draft:
+            draft.write_bytes(plan)
     except OSError as error:
         raise DataError(f"cannot write {out}: {error.strerror}") from error
     return out

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from stereo_depth_training.checkpoint import replacing
+from stereo_depth_ros.result_files import replacing_file
 
 FORMAT_VERSION = 1
 HEADINGS = {
@@ -32,5 +32,5 @@ def print_table(headings: Sequence[str], rows: Iterable[tuple[str, Iterable[floa
 
 
 def write_results(path: Path, results: Mapping[str, Any]) -> None:
-    with replacing(path) as draft:
+    with replacing_file(path) as draft:
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **results}, indent=2) + "\n")

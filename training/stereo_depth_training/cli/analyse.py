@@ -9,7 +9,7 @@ import typer
 from stereo_depth_ros.console import OverwriteOption, log
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.evaluation.metrics import LARGEST_WINDOW
-from stereo_depth_ros.result_files import refuse_overwrite
+from stereo_depth_ros.result_files import refuse_overwrite, replacing
 from stereo_depth_training.cli.options import (
     CheckpointArgument,
     DeviceOption,
@@ -37,8 +37,9 @@ def command(
     pixels = [_parse_pixel(text) for text in pixel or ()]
     if pixels and out is None:
         raise SettingsError("--pixel needs --out, the folder for its plot")
-    plots = {place: out / "pixel_{}_{}.png".format(*place) for place in pixels if out}
-    refuse_overwrite([out / "analysis.json", out / "see.png", *plots.values()] if out else [], overwrite)
+    plots = {place: "pixel_{}_{}.png".format(*place) for place in pixels}
+    files = ["analysis.json", "see.png", *plots.values()]
+    refuse_overwrite([out / file for file in files] if out else [], overwrite)
     from stereo_depth_training.analysis.measures import measure
     from stereo_depth_training.analysis.plots import distribution_figure, sweep_figure
     from stereo_depth_training.analysis.results import write_results
@@ -50,18 +51,19 @@ def command(
     prepare_torch(threads)
     network = load_checkpoint(checkpoint).network().to(choose_device(device))
     samples = Frames(dataset, split, frames).open()
-    figures = {path: distribution_figure(network, samples[0].load(), *place) for place, path in plots.items()}
+    figures = {file: distribution_figure(network, samples[0].load(), *place) for place, file in plots.items()}
     scores = {}
     for name, estimator in ESTIMATORS.items():
         log(f"Scoring {name} on {len(samples)} pairs, {samples[0].name} to {samples[-1].name}")
         scores[name] = measure(network, (sample.load() for sample in samples), estimator, detailed=True)
     _print(scores)
     if out:
-        write_results(out / "analysis.json", {"checkpoint": checkpoint, "dataset": dataset, "estimators": scores})
         if "see5" in scores["single-modal"]:
-            figures[out / "see.png"] = sweep_figure(scores)
-        for path, figure in figures.items():
-            figure.savefig(path)
+            figures["see.png"] = sweep_figure(scores)
+        with replacing(out, files) as draft:
+            write_results(draft / files[0], {"checkpoint": checkpoint, "dataset": dataset, "estimators": scores})
+            for file, figure in figures.items():
+                figure.savefig(draft / file)
 
 
 def _parse_pixel(text: str) -> tuple[int, int]:
