@@ -25,6 +25,7 @@ from stereo_depth_ros.inference.buffers import BufferPool
 from stereo_depth_ros.inference.model_file import ModelInfo, load_model
 from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, graph_inputs, image_inputs, output_types
 from stereo_depth_ros.inference.size import GraphSize, check_range, default_range, searched_range
+from stereo_depth_ros.result import MatchResult, Reconstruction
 
 __all__ = ["Limits", "MatchResult", "Reconstruction", "StereoMatcher", "default_range"]
 
@@ -49,38 +50,6 @@ class Limits:
             raise SettingsError(f"max_depth ({self.max_depth}) must be above min_depth ({self.min_depth})")
         if self.confidence_threshold is not None and not 0 <= self.confidence_threshold <= 1:
             raise SettingsError(f"confidence_threshold must be from 0 to 1, not {self.confidence_threshold}")
-
-
-@dataclass(frozen=True, eq=False)
-class MatchResult:
-    """Arrays of the images' size."""
-
-    disparity: NDArray[np.float32]
-    """x_left - x_right, with no holes."""
-    confidence: NDArray[np.float32]
-    """0 to 1."""
-    valid: NDArray[np.bool_]
-    """The pixels that the node publishes."""
-    labels: NDArray[np.int32] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Reconstruction:
-    """Arrays of the images' size. They stay good for as long as they are held."""
-
-    disparity: NDArray[np.float32]
-    """d = x_left - x_right - rig.offset, so that depth is fx * baseline / d; -1 where invalid."""
-    dense: NDArray[np.float32]
-    """The same without holes."""
-    confidence: NDArray[np.float32]
-    depth: NDArray[np.float32]
-    """Metres; NaN where invalid."""
-    points: NDArray[np.float32]
-    """[H, W, 4]: x, y, z (NaN where invalid) and the bits 0x00RRGGBB, as a PointCloud2 holds them."""
-    labels: NDArray[np.int32] | None
-    disparity_range: int
-    timings: dict[str, float]
-    """Seconds by stage: prepare, inference, points."""
 
 
 @dataclass(frozen=True)
@@ -156,25 +125,18 @@ class StereoMatcher:
         with self._using(size) as compiled:
             start = time.perf_counter()
             compiled.runner.submit(graph_inputs(*_alike(left, right), calibration))
-            colour = _pack_colour(left, compiled.buffers)
             prepared = time.perf_counter()
             planes = self._collect(compiled, size)
-            inferred = time.perf_counter()
-            points = compiled.buffers.take("points", (size.height, size.width, 4), np.float32)
-            cv2.merge([planes["x"], planes["y"], planes["depth"], colour], points)
         return Reconstruction(
-            disparity=planes["disparity"],
-            dense=planes["dense"],
+            disparity=planes["dense"] + np.float32(rig.offset) if rig.offset else planes["dense"],
             confidence=planes["confidence"],
-            depth=planes["depth"],
-            points=points,
+            valid=planes["disparity"] > 0,
             labels=planes.get("labels"),
+            rig=rig,
+            image=left,
             disparity_range=size.disparity_range,
-            timings={
-                "prepare": prepared - start,
-                "inference": inferred - prepared,
-                "points": time.perf_counter() - inferred,
-            },
+            timings={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
+            buffers=compiled.buffers,
         )
 
     def stage(self, left: NDArray[np.uint8], right: NDArray[np.uint8]) -> None:
@@ -254,11 +216,3 @@ def _alike(left: NDArray[Any], right: NDArray[Any]) -> tuple[NDArray[Any], NDArr
     if left.size < right.size:
         return left, cv2.cvtColor(right, cv2.COLOR_RGB2GRAY)
     return left, right
-
-
-def _pack_colour(image: NDArray[np.uint8], buffers: BufferPool) -> NDArray[np.float32]:
-    """The top byte is 0: with 255 there, half of all colours would read as NaN, and be dropped as invalid points."""
-    packed = buffers.take("colour", (*image.shape[:2], 1), np.uint32)
-    cv2.cvtColor(image, cv2.COLOR_RGB2BGRA if image.shape[2:] == (3,) else cv2.COLOR_GRAY2BGRA, packed.view(np.uint8))
-    packed &= np.uint32(0x00FFFFFF)
-    return packed.view(np.float32)

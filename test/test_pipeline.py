@@ -254,7 +254,7 @@ def test_pixels_out_of_either_view_are_invalid_whatever_the_model_says(tmp_path)
     assert (right_blind & ~left_blind).any()
     blind = left_blind | right_blind
     assert np.isnan(frame.result.points[:, 25:][blind, :3]).all()
-    assert (frame.result.disparity[:, 25:][blind] == -1).all()
+    assert (frame.result.parallax[:, 25:][blind] == -1).all()
     assert (frame.depth_millimetres()[:, 25:][blind] == 0).all()
     assert (frame.depth_millimetres()[:, 25:][~blind] == 2000).mean() > 0.85
 

@@ -66,8 +66,9 @@ def measure(workload: Workload, log: Callable[[str], None]) -> dict[str, Any]:
         try:
             for _ in range(_WARM_UP_FRAMES + workload.frames):
                 start = time.perf_counter()
-                stages = matcher.reconstruct(left, right, rig).timings
-                middle = time.perf_counter()
+                result = matcher.reconstruct(left, right, rig)
+                matched, _, middle = time.perf_counter(), result.points, time.perf_counter()
+                stages = result.timings | {"points": middle - matched}
                 sgbm(left, right, size.disparity_range, dense=False)
                 for name, seconds in {**stages, "total": middle - start, "sgbm": time.perf_counter() - middle}.items():
                     times[name].append(seconds)

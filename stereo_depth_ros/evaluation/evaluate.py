@@ -7,8 +7,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.errors import DataError, FrameError
@@ -34,10 +32,8 @@ def display_names(models: Mapping[str, Settings]) -> dict[str, str]:
     return {**names, SGBM: "SGBM"}
 
 
-def estimate_of(result: Reconstruction, offset: float = 0.0) -> Estimate:
-    return Estimate(
-        result.dense + np.float32(offset), result.disparity > 0, sum(result.timings.values()), result.labels
-    )
+def estimate_of(result: Reconstruction) -> Estimate:
+    return Estimate(result.disparity, result.valid, sum(result.timings.values()), result.labels)
 
 
 def once(log: Callable[[str], None]) -> Callable[[str], None]:

@@ -99,7 +99,7 @@ def _region(width: int, height: int) -> Fields:
 def _disparity(frame: Frame, header: Fields, _: Settings) -> Fields:
     return {
         "header": header,
-        "image": image_fields(frame.result.disparity, "32FC1", header),
+        "image": image_fields(frame.result.parallax, "32FC1", header),
         "f": float(frame.rig.fx),
         "t": float(frame.rig.baseline),
         "valid_window": _region(frame.rig.width, frame.rig.height),

@@ -48,10 +48,8 @@ def match_files(
         log("The images are taken as raw, and rectified." if rectify else "The images are taken as rectified.")
         with closing(Pipeline(replace(settings, rectify=rectify), log)) as pipeline:
             frame = pipeline.process_images(left, right, calibration)
-        found, left = frame.result, frame.left
-        result = MatchResult(
-            found.dense + np.float32(frame.rig.offset), found.confidence, found.depth > 0, found.labels
-        )
+        result: MatchResult = frame.result
+        left = frame.left
     else:
         result = _match_uncalibrated(left, right, settings, log)
 

@@ -107,8 +107,6 @@ class Pipeline:
             return pair
         start = time.perf_counter()
         views = geometry.rectifier(pair.left, pair.right)
-        if matcher := self._supervisor.matcher:
-            matcher.stage(*views)
         timings = pair.timings | {"ahead": time.perf_counter() - start}
         return replace(pair, timings=timings, rectified=(geometry.rectifier, views))
 
@@ -171,10 +169,9 @@ class Pipeline:
             self._supervisor.restart()
         limits = Limits(settings.min_depth, settings.max_depth or None, _threshold(settings))
         result = self._supervisor.run(lambda matcher: matcher.reconstruct(*views, rectifier.rig, limits))
-        if (unseen := rectifier.unseen(result.dense)) is not None:
-            _invalidate(result, unseen)
+        result = result.without(rectifier.unseen(result.disparity))
         if settings.check_alignment:
-            watch.review(pair.left, pair.right, float(np.mean(result.disparity[::8, ::8] > 0)))
+            watch.review(pair.left, pair.right, float(np.mean(result.valid[::8, ::8])))
         self._announce(rectifier.rig, result.disparity_range, settings)
         return Frame(*views, rectifier.rig, result, vertical_error, timings | result.timings, settings.voxel_size)
 
@@ -218,11 +215,3 @@ def _decoded(message: Any, name: str) -> Pixels:
         return decode_pixels(message)
     except FrameError as error:
         raise FrameError(f"The {name} image is refused. {error}") from error
-
-
-def _invalidate(result: Reconstruction, pixels: NDArray[np.bool_]) -> None:
-    where = np.nonzero(pixels)
-    result.disparity[where] = -1
-    result.confidence[where] = 0
-    result.depth[where] = np.nan
-    result.points[..., :3][where] = np.nan

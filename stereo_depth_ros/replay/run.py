@@ -192,7 +192,7 @@ class Replay:
             frames[method] = pipeline.process(*pair)
         frame, rig = frames[OURS], frames[OURS].rig
         truth = self._truth.disparity(time, pair.left.header, rig, self._motion.tree) if self._truth else None
-        estimates = {method: estimate_of(each.result, rig.offset) for method, each in frames.items()}
+        estimates = {method: estimate_of(each.result) for method, each in frames.items()}
         if self._benchmark:
             return frame, {**self._benchmark.estimates(frame.left, frame.right, truth), NODE: estimates[OURS]}, truth
         search = self._models[OURS].disparity_range or frame.result.disparity_range

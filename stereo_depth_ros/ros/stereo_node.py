@@ -112,7 +112,7 @@ class StereoDepthNode(Node):  # type: ignore[misc]
         self._tally.sample("latency (ms)", (time.monotonic() - job.received) * 1e3)
         self._tally.sample("inference (ms)", frame.timings["inference"] * 1e3)
         self._tally.sample("image age (ms)", (self.get_clock().now().nanoseconds - stamp_of(job.left)) / 1e6)
-        self._tally.sample("valid share", float(np.mean(frame.result.disparity[::4, ::4] > 0)))
+        self._tally.sample("valid share", float(np.mean(frame.result.valid[::4, ::4])))
         if frame.vertical_error is not None:
             self._tally.sample("vertical error (px)", frame.vertical_error)
         in_vain = frame.result.labels is None and self._outputs.wanted() == [LABELS]

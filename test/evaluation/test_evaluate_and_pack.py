@@ -102,7 +102,7 @@ def test_middlebury_packed_as_a_bag_scores_as_its_folder_and_as_the_matcher(tmp_
         node.set_info(side, messages(tmp_path / "bag", f"/{side}/camera_info")[0])
     frame = node.process(*(messages(tmp_path / "bag", f"/{side}/image_rect")[0] for side in ("left", "right")))
     written = floats(messages(tmp_path / "out/bag", "/disparity")[0].image)[..., 0]
-    np.testing.assert_array_equal(written, frame.result.disparity)
+    np.testing.assert_array_equal(written, frame.result.parallax)
     epe = score(np.where(written > 0, written - 50, np.nan), pair.truth)["epe"]
     assert bag["frames"][0]["node"]["published"]["epe"] == pytest.approx(epe, abs=1e-4)
 

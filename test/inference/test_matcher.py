@@ -64,7 +64,7 @@ def test_the_search_starts_at_infinity(matcher, offset):
     left, right = wall(raw)
     result = matcher.reconstruct(left, right, rig_for(left, offset), Limits())
     seen = np.s_[:, max(raw, 25) + 3 : 96 + min(raw, 0) - 3]
-    np.testing.assert_allclose(result.disparity[seen], raw - offset, atol=0.01)
+    np.testing.assert_allclose(result.disparity[seen], raw, atol=0.01)
     np.testing.assert_allclose(result.depth[seen], 50 / (raw - offset), rtol=1e-3)
 
 
@@ -94,8 +94,8 @@ def test_the_graph_equals_the_definition(mirrored, seed, offset, near, far, thre
     depth[~valid] = np.nan
     points = np.dstack([(column - rig.cx) * depth / rig.fx, (row - rig.cy) * depth / rig.fy, depth])
     np.testing.assert_allclose(result.confidence, confidence, atol=1e-6)
-    np.testing.assert_array_equal(result.dense, disparity)
-    np.testing.assert_array_equal(result.disparity, np.where(valid, disparity, -1))
+    np.testing.assert_array_equal(result.disparity, disparity + offset)
+    np.testing.assert_array_equal(result.parallax, np.where(valid, disparity, -1))
     np.testing.assert_allclose(result.depth, depth, rtol=1e-6)
     np.testing.assert_allclose(result.points[..., :3], points, rtol=1e-5)
     np.testing.assert_array_equal(result.points[..., 3].view(np.uint32), left @ [65536, 256, 1])
@@ -143,7 +143,7 @@ def test_what_is_not_finite_is_never_valid(tmp_path, value, faulty):
         left, right, rig_for(left), Limits(0, math.inf, 0)
     )
     bad = left[..., 0] > 127
-    assert (result.disparity[bad] == -1).all() and (result.confidence[bad] == 0).all()
+    assert (result.parallax[bad] == -1).all() and (result.confidence[bad] == 0).all()
     assert np.isnan(result.points[bad][:, :3]).all()
     np.testing.assert_array_equal(np.isfinite(result.depth)[:, 5:], ~bad[:, 5:])
 

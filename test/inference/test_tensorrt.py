@@ -97,7 +97,7 @@ def test_reprojecting_in_bands_changes_nothing(gpu, blocks, monkeypatch):
     monkeypatch.setattr(graph, "_BAND_PIXELS", 600)  # 9, 9, 9 and 6 rows
     for backend in ("cpu", "tensorrt"):
         found = StereoMatcher(blocks, 16, backend=backend).reconstruct(left, right, rig_for(left))
-        for name in ("disparity", "dense", "confidence", "depth", "points"):
+        for name in ("disparity", "valid", "confidence", "depth", "points"):
             np.testing.assert_allclose(getattr(found, name)[:, 15:70], getattr(expected, name)[:, 15:70], rtol=1e-3)
 
 

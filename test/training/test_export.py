@@ -49,7 +49,7 @@ def test_a_narrowed_network_overfits_a_pair_exports_builds_and_runs_in_the_pipel
     rig = StereoRig(width, 64, FOCAL, FOCAL, width / 2, 32, width / 2, BASELINE)
     settings = Settings(model=model, backend="cpu", disparity_range=searched, confidence_threshold=0.0)
     result = Pipeline(settings).process_images(left, right, rig).result
-    assert np.abs(result.dense - truth).mean() < 1
+    assert np.abs(result.disparity - truth).mean() < 1
     for surface, disparity in ((0, FAR), (1, NEAR)):
         assert np.nanmedian(result.depth[labels == surface]) == pytest.approx(FOCAL * BASELINE / disparity, rel=0.1)
     if name == "sspcvnet":

@@ -1,0 +1,97 @@
+"""What matching a pair gives. Depth and points follow from the disparity, and are computed when first read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stereo_depth_ros.camera.rig import StereoRig
+from stereo_depth_ros.inference.buffers import BufferPool
+
+Result = TypeVar("Result", bound="MatchResult")
+
+_BAND_PIXELS = 50_000  # points are made in bands that stay in the cache, which is several times faster
+
+
+@dataclass(frozen=True, eq=False)
+class MatchResult:
+    """Arrays of the images' size. They stay good for as long as they are held."""
+
+    disparity: NDArray[np.float32]
+    """x_left - x_right, with no holes."""
+    confidence: NDArray[np.float32]
+    """0 to 1; empty if it was not asked for."""
+    valid: NDArray[np.bool_]
+    """The pixels that the node publishes."""
+    labels: NDArray[np.int32] | None
+
+    def without(self: Result, pixels: NDArray[np.bool_] | None) -> Result:
+        """The same result, with these pixels invalid and of confidence 0."""
+        if pixels is None:
+            return self
+        kept = ~pixels
+        confidence = self.confidence * kept if self.confidence.size else self.confidence
+        return replace(self, valid=self.valid & kept, confidence=confidence)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction(MatchResult):
+    """A result with its camera. A filter returns `without(pixels)` or `replace(result, disparity=...)`."""
+
+    rig: StereoRig
+    image: NDArray[np.uint8]
+    """The left one, which colours the points."""
+    disparity_range: int
+    timings: dict[str, float]
+    """Seconds by stage."""
+    buffers: BufferPool = field(default_factory=BufferPool, repr=False)
+
+    @cached_property
+    def parallax(self) -> NDArray[np.float32]:
+        """The disparity less that of infinity, so that depth is fx * baseline / parallax; -1 where invalid."""
+        return self._masked("parallax", self._from_infinity, -1)
+
+    @cached_property
+    def depth(self) -> NDArray[np.float32]:
+        """Metres; NaN where invalid."""
+        depth = self._masked("depth", self._from_infinity, np.nan)
+        np.divide(np.float32(self.rig.fx * self.rig.baseline), depth, out=depth)
+        return depth
+
+    @cached_property
+    def points(self) -> NDArray[np.float32]:
+        """[H, W, 4]: x, y, z (NaN where invalid) and the bits 0x00RRGGBB, as a PointCloud2 holds them."""
+        rig = self.rig
+        points: NDArray[np.float32] = self.buffers.take("points", (rig.height, rig.width, 4), np.float32)
+        across = (np.arange(rig.width, dtype=np.float32) - np.float32(rig.cx)) / np.float32(rig.fx)
+        down = (np.arange(rig.height, dtype=np.float32)[:, None] - np.float32(rig.cy)) / np.float32(rig.fy)
+        step = max(_BAND_PIXELS // rig.width, 1)
+        for top in range(0, rig.height, step):
+            rows = slice(top, top + step)
+            z = self.depth[rows]
+            cv2.merge([z * across, z * down[rows], z, _packed(self.image[rows])], points[rows])
+        return points
+
+    @property
+    def _from_infinity(self) -> NDArray[np.float32]:
+        return self.disparity - np.float32(self.rig.offset) if self.rig.offset else self.disparity
+
+    def _masked(self, name: str, values: NDArray[np.float32], invalid: float) -> NDArray[np.float32]:
+        """As np.where, in a quarter of its time."""
+        plane: NDArray[np.float32] = self.buffers.take(f"masked {name}", values.shape, np.float32)
+        plane.fill(invalid)
+        cv2.copyTo(values, self.valid.view(np.uint8), plane)
+        return plane
+
+
+def _packed(image: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """The top byte is 0: with 255 there, half of all colours would read as NaN, and be dropped as invalid points."""
+    code = cv2.COLOR_RGB2BGRA if image.shape[2:] == (3,) else cv2.COLOR_GRAY2BGRA
+    packed: NDArray[Any] = cv2.cvtColor(image, code).view(np.uint32)
+    packed &= np.uint32(0x00FFFFFF)
+    return packed.view(np.float32)
