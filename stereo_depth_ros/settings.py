@@ -1,6 +1,7 @@
 """Every parameter of the node. Bag replay and the commands read the same ones."""
 
 import difflib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
@@ -91,10 +92,14 @@ class Settings:
     @property
     def calibration_paths(self) -> list[Path]:
         """What `calibration_file` names; empty when CameraInfo is used."""
-        names = [name.strip().removeprefix("file://") for name in self.calibration_file.split(",")]
-        if len(names) > 1 and Path(self.calibration_file).exists():
-            names = [self.calibration_file]
-        return [Path(name).expanduser() for name in names if name]
+        parts, paths = self.calibration_file.split(","), []
+        while parts:  # a comma belongs to a name if a file of that name exists
+            names = [",".join(parts[:count]).strip().removeprefix("file://") for count in range(1, len(parts) + 1)]
+            found = [os.path.exists(Path(name).expanduser()) for name in names]  # noqa: PTH110, as it never raises
+            last = max((at for at, exists in enumerate(found) if exists), default=0)
+            paths += [Path(names[last]).expanduser()] if names[last] else []
+            parts = parts[last + 1 :]
+        return paths
 
     def fixed_differences(self, other: "Settings") -> list[str]:
         """The parameters in which `other` differs, although they cannot change while running."""

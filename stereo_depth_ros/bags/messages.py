@@ -49,7 +49,15 @@ class Record(NamedTuple):
             raise FrameError(f"A message on {self.topic} is damaged: {error}") from error
 
     def cdr(self) -> bytes | memoryview:
-        return typestore().ros1_to_cdr(self.data, self.type) if self.ros1 else self.data
+        if not self.ros1:
+            return self.data
+        try:
+            return typestore().ros1_to_cdr(self.data, self.type)
+        except SerdeError:
+            if self.type != IMAGE:
+                raise
+            # The RealSense SDK appends a float, depth_units, to each image, and keeps the standard type's name.
+            return typestore().ros1_to_cdr(self.data[:-4], self.type)
 
 
 def build(type: str, fields: dict[str, Any]) -> Any:

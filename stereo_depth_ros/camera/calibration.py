@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from stereo_depth_ros.camera.formats.benchmarks import KITTI, MIDDLEBURY
+from stereo_depth_ros.camera.formats.depthai import DEPTHAI
 from stereo_depth_ros.camera.formats.document import Document, Format
+from stereo_depth_ros.camera.formats.foreign import describe_binary, describe_text
 from stereo_depth_ros.camera.formats.kalibr import EUROC, KALIBR
 from stereo_depth_ros.camera.formats.opencv import OPENCV, describes_cameras
 from stereo_depth_ros.camera.formats.ros import CAMERA_INFO, OST
@@ -22,8 +24,10 @@ from stereo_depth_ros.text_files import read_text
 __all__ = ["CameraCalibration", "StereoCalibration", "load_calibration"]
 
 # Plain text comes first, since looking at a document's tree raises unless it is YAML, JSON or XML.
-_FORMATS = (OST, ZED, MIDDLEBURY, KITTI, KALIBR, EUROC, CAMERA_INFO, OPENCV)
-_SUFFIXES = (".yaml", ".yml", ".json", ".xml", ".txt", ".conf", ".ini")
+_FORMATS = (OST, ZED, MIDDLEBURY, KITTI, KALIBR, EUROC, DEPTHAI, CAMERA_INFO, OPENCV)
+_READ = f"These formats are read: {', '.join(kind.name for kind in _FORMATS)}."
+_SUFFIXES = (".yaml", ".yml", ".json", ".xml", ".txt", ".conf", ".ini", ".npz", ".mat", ".gz")
+_UNKNOWN = "it is in none of the known formats"
 
 AnyPath = str | PathLike[str]
 
@@ -44,9 +48,16 @@ def _load(files: Sequence[Path]) -> StereoCalibration:
         raise CalibrationError("No calibration file is given.")
     if len(files) == 1 and files[0].is_dir():
         return _load_folder(files[0])
-    if archives := [path for path in files if path.name.endswith(".tar.gz")]:
-        raise CalibrationError(f"{archives[0]} is an archive. Unpack it into a folder, and give that.")
-    return _read([Document(path, read_text(path, CalibrationError)) for path in files])
+    return _read([_open(path) for path in files])
+
+
+def _open(path: Path) -> Document:
+    with suppress(OSError):  # read_text names the cause
+        if path.is_file():
+            with path.open("rb") as file:
+                if what := describe_binary(file.read(512)):
+                    raise CalibrationError(f"{path}: {what}. {_READ}")
+    return Document(path, read_text(path, CalibrationError))
 
 
 def _read(documents: Sequence[Document]) -> StereoCalibration:
@@ -72,23 +83,27 @@ def _format_of(document: Document) -> Format:
         for kind in _FORMATS:
             if kind.recognises(document):
                 return kind
-        raise CalibrationError(f"it is in none of the known formats: {', '.join(kind.name for kind in _FORMATS)}.")
+        raise CalibrationError(f"{describe_text(document.text) or _UNKNOWN}. {_READ}")
 
 
 def _load_folder(folder: Path) -> StereoCalibration:
     """camera_calibration leaves one result in two formats; that is fine as long as they agree."""
     found: dict[Format, list[Document]] = {}
+    causes = []
     for path in sorted(
         [*folder.iterdir(), *folder.glob("cam[01]/sensor.yaml"), *folder.glob("mav0/cam[01]/sensor.yaml")]
     ):
         if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."):
-            with suppress(CalibrationError):
-                document = Document(path, read_text(path, CalibrationError))
+            try:
+                document = _open(path)
                 found.setdefault(_format_of(document), []).append(document)
+            except CalibrationError as error:
+                causes.append(str(error))
     if len(found) > 1 and not any(map(describes_cameras, found.get(OPENCV, ()))):
         found.pop(OPENCV, None)
     if not found:
-        raise CalibrationError(f"{folder} holds no calibration that can be read. Name the file, to learn why.")
+        cause = min(causes, key=lambda cause: _UNKNOWN in cause, default=_READ)
+        raise CalibrationError(f"{folder} holds no calibration that can be read. {cause}")
     first, *others = map(_read, found.values())
     if not all(np.allclose(first.left.p + first.right.p, other.left.p + other.right.p, atol=0.01) for other in others):
         names = ", ".join(document.path.name for documents in found.values() for document in documents)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,9 @@ class CameraCalibration:
     p: Numbers
     binning: tuple[int, int] = (1, 1)
     roi: Region = Region()  # noqa: RUF009
+    frame_id: str = field(default="", compare=False)
+    centre_is_sure: bool = field(default=False, compare=False)
+    """The principal point is not compared with the size: that has been done, or a program has stated the rig."""
 
     @classmethod
     def from_message(cls, info: Any) -> CameraCalibration:
@@ -54,7 +57,8 @@ class CameraCalibration:
         d, k, r, p = (flat(getattr(info, name if hasattr(info, name) else name.upper())) for name in "dkrp")
         binning = max(int(info.binning_x), 1), max(int(info.binning_y), 1)
         roi = Region(*(int(getattr(info.roi, name)) for name in Region._fields))
-        return cls(int(info.width), int(info.height), str(info.distortion_model), d, k, r, p, binning, roi)
+        frame_id = str(info.header.frame_id) if hasattr(info, "header") else ""
+        return cls(int(info.width), int(info.height), str(info.distortion_model), d, k, r, p, binning, roi, frame_id)
 
     @classmethod
     def rectified(cls, size: Size, projection: ArrayLike) -> CameraCalibration:
@@ -91,7 +95,26 @@ class CameraCalibration:
         crop = np.array([[1 / bin_x, 0, -x / bin_x], [0, 1 / bin_y, -y / bin_y], [0, 0, 1]])
         with np.errstate(invalid="ignore"):  # an entry that is not finite is named where it is used
             k, p = flat(crop @ matrix(self.k)), flat(crop @ matrix(self.p))
-        return replace(self, width=size[0], height=size[1], k=k, p=p, binning=(1, 1), roi=Region())
+        return replace(self, width=size[0], height=size[1], k=k, p=p, binning=(1, 1), roi=Region(), centre_is_sure=True)
+
+    def check_centre(self, name: str, side: str) -> None:
+        """Raises if the matrix `name`, K or P, is of another resolution than the stated one.
+
+        A resolution moves the principal point by the same factor along both axes, or by factors that differ as 4:3
+        and 16:9 do. A crop, or cameras that turn inwards, seldom do that.
+        """
+        values = matrix(self.k if name == "K" else self.p)
+        if self.centre_is_sure or not (self.width and self.height and (values[:2, 2] > 0).all()):
+            return
+        low, high = sorted(2 * values[:2, 2] / (self.width, self.height))
+        away = max(1 / high, low)
+        if (away > 1.17 and high < 1.08 * low) or (away > 1.4 and high < 1.4 * low):
+            cx, cy = values[:2, 2]
+            raise CalibrationError(
+                f"The {side} calibration states {self.width}x{self.height}, but the centre in {name}, ({cx:.0f}, "
+                f"{cy:.0f}), is that of images of about {2 * cx:.0f}x{2 * cy:.0f}. Calibrate at this size. If the "
+                "images are a crop, give the whole sensor's calibration, and the crop as its roi."
+            )
 
     @property
     def _window(self) -> Size:
@@ -100,13 +123,14 @@ class CameraCalibration:
     def _check_size(self, size: Size, side: str) -> None:
         stated = f"The {side} image is {size[0]}x{size[1]}, but its calibration"
         if not all(self._window):
-            centre = np.array([self.p[2], self.p[6]]) / self.binning
+            centre = matrix(self.k if any(self.k) else self.p)[:2, 2] / self.binning
             astray = centre / size - 0.5
             # Another resolution moves the centre the same way along both axes, which chance seldom does.
-            if np.abs(astray).max() > 0.15 or astray.min() > 0.07 or astray.max() < -0.07:
+            if (np.abs(astray) > (0.035, 0.045)).any() or astray.min() > 0.02 or astray.max() < -0.02:
                 raise CalibrationError(
-                    f"{stated}, which states no size, has its centre at ({centre[0]:.0f}, {centre[1]:.0f}). "
-                    "Use images of the calibrated size or, if this is it, state it in the calibration."
+                    f"{stated}, which states no size, has its centre at ({centre[0]:.0f}, {centre[1]:.0f}), as if for "
+                    f"about {2 * centre[0]:.0f}x{2 * centre[1]:.0f}. At what size was it made? State it in the "
+                    "file, as `image_width: W` and `image_height: H`, and use images of that size."
                 )
             return
         x, y, width, height = self.roi
@@ -128,3 +152,4 @@ class CameraCalibration:
                 else "Calibrate at this size, or have the driver fill in binning and roi."
             )
             raise CalibrationError(f"{stated} is for {expected}. {mend}")
+        self.check_centre("P", side)

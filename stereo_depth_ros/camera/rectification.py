@@ -23,7 +23,10 @@ class Rectifier:
 
     def __init__(self, calibration: StereoCalibration, size: Size, raw: bool, baseline: float | None = None) -> None:
         self.rig = calibration.rig(size, baseline)
-        if not raw:
+        if raw:
+            calibration.left.check_centre("K", "left")
+            calibration.right.check_centre("K", "right")
+        else:
             calibration.check_rectified()
         self.raw = raw
         left, right = calibration.left.fitted(size, "left"), calibration.right.fitted(size, "right")
@@ -71,6 +74,7 @@ class _View:
 def lens_coefficients(camera: CameraCalibration, side: str) -> NDArray[np.float64]:
     """D at the length that OpenCV takes, once everything that rectifying needs is found sound."""
     check_projection(matrix(camera.k), f"The {side} camera matrix K")
+    camera.check_centre("K", side)
     check_rotation(matrix(camera.r), f"The {side} rectification matrix R")
     model = camera.distortion_model
     if model not in _POLYNOMIAL + _FISHEYE and (model or any(camera.d)):

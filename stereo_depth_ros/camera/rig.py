@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from stereo_depth_ros.errors import CalibrationError
 
+MIN_BASELINE = 0.002  # metres; an endoscope has twice that, and any rig stated in kilometres has less
 MAX_BASELINE = 2.0  # metres; a longer one is nearly always in other units
 FAR_DISPARITY = 2.0  # px; the default depth limit lies where disparity falls to this
 
@@ -19,6 +20,8 @@ def baseline_fault(baseline: float) -> str | None:
         return "the cameras were not calibrated as a stereo pair"
     if baseline < 0:
         return "left and right are swapped, or the sign is wrong"
+    if baseline < MIN_BASELINE:
+        return f"below {MIN_BASELINE * 1000:g} mm it is taken to be in other units (kilometres, or a P[3] without fx)"
     if baseline > MAX_BASELINE:
         return f"above {MAX_BASELINE:g} m it is taken to be in other units (millimetres, or chessboard squares)"
     return None

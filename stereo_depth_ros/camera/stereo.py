@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from stereo_depth_ros.camera.drivers import check_driver, standardised
 from stereo_depth_ros.camera.pinhole import CameraCalibration, flat, matrix
 from stereo_depth_ros.camera.rig import Size, StereoRig, baseline_fault
 from stereo_depth_ros.errors import CalibrationError
@@ -26,11 +27,15 @@ class StereoCalibration:
     variant: Callable[[Size, bool], StereoCalibration] | None = field(default=None, repr=False)
     """Of a file that holds several calibrations: picks by the images' size, and by whether they have colour."""
 
+    def __post_init__(self) -> None:
+        for side, camera in zip(("left", "right"), standardised(self.left, self.right), strict=True):
+            object.__setattr__(self, side, camera)
+
     @classmethod
     def from_rig(cls, rig: StereoRig) -> StereoCalibration:
         def camera(cx: float, tx: float) -> CameraCalibration:
             projection = [rig.fx, 0, cx, tx, 0, rig.fy, rig.cy, 0, 0, 0, 1, 0]
-            return CameraCalibration.rectified((rig.width, rig.height), projection)
+            return replace(CameraCalibration.rectified((rig.width, rig.height), projection), centre_is_sure=True)
 
         return cls(camera(rig.cx, 0), camera(rig.cx_right, -rig.fx * rig.baseline))
 
@@ -68,7 +73,7 @@ class StereoCalibration:
 
     @property
     def stated_baseline(self) -> float | None:
-        """Sound or not; None unless it is a number. DepthAI puts Tx on the left camera, and ROS on the right."""
+        """Sound or not; None unless it is a number. Either camera may carry it."""
         left, right = self.left.p, self.right.p
         baseline = left[3] / left[0] - right[3] / right[0] if left[0] and right[0] else math.nan
         return baseline if math.isfinite(baseline) else None
@@ -89,6 +94,7 @@ class StereoCalibration:
                     f"Calibrate it and give the driver the result, {_OVERRIDE}."
                 )
             check_projection(matrix(camera.p)[:, :3], f"The {side} projection matrix P")
+        check_driver(self.left, self.right)
 
     def baseline(self, override: float | None = None) -> float:
         """In metres, validated."""

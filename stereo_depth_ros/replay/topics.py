@@ -15,6 +15,7 @@ from stereo_depth_ros.settings import Settings
 
 _NOT_A_VIEW = re.compile(r"depth(?!ai)|disparity|confidence|label|segment|mask|truth", re.IGNORECASE)
 _SIDES = {"left": "right", "l": "r", "lcam": "rcam"}
+_RAW = {"raw", "unrect", "unrectified", "distorted"}
 
 
 class StereoTopics(NamedTuple):
@@ -41,6 +42,15 @@ def is_rectified(topic: str) -> bool:
     return bool(re.search(r"(?<![a-z])(?<!not_)(?<!non_)rect(ified)?(?![a-z])", topic, re.IGNORECASE))
 
 
+def _is_raw(topic: str) -> bool:
+    """`image_rect_raw` is rectified: there, raw means uncompressed."""
+    return not is_rectified(topic) and bool(_RAW & set(_words(topic)))
+
+
+def _without_kind(topic: str) -> list[str]:
+    return [word for word in _words(topic) if word.isalnum() and word not in {*_RAW, "rect", "rectified"}]
+
+
 def _words(topic: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|.", topic)]
 
@@ -56,18 +66,26 @@ def _camera_of(left: str, right: str) -> str | None:
     return None
 
 
-def info_topic(bag: Bag, image: str, partner: str | None = None) -> str | None:
-    """The CameraInfo beside an image topic or, failing that, the one whose name is most like it and not `partner`."""
+def info_topic(bag: Bag, image: str, partner: str | None = None, raw: bool = False) -> str | None:
+    """The CameraInfo beside an image topic or, failing that, the one whose name is most like it and not `partner`.
+
+    A driver may give two, as `camera_info` and `camera_info_raw`. The image's name picks, or else `raw`.
+    """
     infos = bag.topics_of(CAMERA_INFO)
-    namespace, slash, _ = re.sub(r"/compressed(Depth)?$", "", image).rpartition("/")
-    sibling = f"{namespace}{slash}camera_info"
-    if sibling in infos and not (partner and partner.startswith(f"{namespace}/")):
-        return sibling
-    if partner is None:
-        return None
-    own = set(_words(image)) - set(_words(partner))
-    likely = [info for info in infos if own <= set(_words(info))]
-    return max(likely, key=lambda info: SequenceMatcher(None, info, image).ratio(), default=None)
+    namespace = "".join(re.sub(r"/compressed(Depth)?$", "", image).rpartition("/")[:2])
+    closest = f"{namespace}camera_info"
+    own = set(_words(image)) - set(_words(partner or image))
+    twins = [info for info in infos if _without_kind(info) == _without_kind(closest)]
+    if partner and (not twins or partner.startswith(namespace)):
+        likely = [info for info in infos if own <= set(_words(info))]
+        closest = max(likely, key=lambda info: SequenceMatcher(None, info, image).ratio(), default="")
+        twins = [info for info in likely if _without_kind(info) == _without_kind(closest)]
+    raw = (raw or _is_raw(image)) and not is_rectified(image)
+    return max(
+        twins,
+        key=lambda info: (_is_raw(info) == raw, is_rectified(info) == is_rectified(image), info == closest),
+        default=None,
+    )
 
 
 def find_topics(bag: Bag, given: StereoTopics, settings: Settings) -> StereoTopics:
@@ -87,7 +105,7 @@ def find_topics(bag: Bag, given: StereoTopics, settings: Settings) -> StereoTopi
             raise DataError(f"--left and --right both name {left}.")
         sides = left, right
     infos = [
-        named_topic(bag, name, CAMERA_INFO) if name else info_topic(bag, image, partner)
+        named_topic(bag, name, CAMERA_INFO) if name else info_topic(bag, image, partner, settings.rectify)
         for name, image, partner in zip(given[2:], sides, sides[::-1], strict=True)
     ]
     if settings.calibration_file:

@@ -1,6 +1,7 @@
 """One made-up rig, written in each format: its rectification must put any point in one row, at its true distance."""
 
 import json
+import pickle
 import shutil
 
 import cv2
@@ -91,6 +92,31 @@ def zed():
     return "".join(f"[{name}]\n" + "".join(f"{k}={v}\n" for k, v in rows) for name, rows in sections.items())
 
 
+def oak(links, kind=0, scale=1):
+    """`links` has, by socket, the next socket and the transform to it."""
+
+    def camera(socket):
+        to, pose = links.get(socket, (-1, np.eye(4)))
+        link = {"toCameraSocket": to, "rotationMatrix": pose[:3, :3].tolist()}
+        link["translation"] = dict(zip("xyz", pose[:3, 3] * 100, strict=True))
+        k = K[socket - 1].copy()
+        k[1, 2] += 40  # the sensor has 800 rows
+        k[:2] *= scale
+        lens = {"intrinsicMatrix": k.tolist(), "distortionCoeff": [*D[socket - 1], *[0] * 9], "cameraType": kind}
+        return [socket, {"width": 1280 * scale, "height": 800 * scale, "extrinsics": link, **lens}]
+
+    stereo = {"leftCameraSocket": 1, "rightCameraSocket": 2}
+    return json.dumps({"cameraData": [camera(2), camera(0), camera(1)], "stereoRectificationData": stereo})
+
+
+def orb_slam():
+    return "%YAML:1.0\n# Camera\nCamera.fx:500.0\nLEFT.width:1280\nLEFT.height:720\n" + "".join(
+        f"{side}.{name.upper()}: !!opencv-matrix\n   rows: 1\n   cols: {len(values)}\n   dt: d\n   data:{values}\n"
+        for side, camera in zip(("LEFT", "RIGHT"), LISTS, strict=True)
+        for name, values in camera.items()
+    )
+
+
 LENSES = {"M1": K[0], "D1": D[0], "M2": K[1], "D2": D[1]}
 FILES = {
     "ros": [ros_yaml(camera_info("left", *SIZE, **camera)) for camera in LISTS],
@@ -109,6 +135,9 @@ FILES = {
             ".json", K_LEFT=K[0], distCoeffsL=D[0], cameraMatrix2=K[1], right_D=D[1], R=TURN, T=T, Size=np.int32(SIZE)
         )
     ],
+    "opencv without spaces": [orb_slam()],
+    "oak": [oak({1: (2, TRANSFORM), 2: (0, BODY)})],
+    "oak at twice the size, through its colour camera": [oak({1: (0, BODY @ TRANSFORM), 2: (0, BODY)}, scale=2)],
     "kitti": [kitti()],
     "zed": [zed()],
     "zed with one translation": [zed().replace("TY_HD", "TY").replace("TZ_HD", "TZ")],
@@ -159,9 +188,80 @@ def test_kitti_odometry_takes_the_cameras_that_fit_the_images(tmp_path, labels):
     calibration = load_calibration(write(tmp_path, ["\n".join(f"P{i}: " * labels + row for i, row in enumerate(ROWS))]))
     assert calibration.rig((640, 480)).baseline == 0.5
     assert calibration.for_images((640, 480), colour=True).rig().baseline == pytest.approx(0.4)
-    for size in ((320, 240), (512, 384), (800, 600)):
+    for size in ((320, 240), (571, 429), (717, 538), (680, 510), (752, 480), (640, 400)):
         with pytest.raises(CalibrationError, match="states no size, has its centre at"):
             calibration.rig(size)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(ROWS),
+        f"P0: {ROWS[0]}\nP1: {ROWS[1]}",
+        MIDDLEBURY.partition("\nwidth")[0],
+        FILES["opencv"][1] + "R: [0, 0, 0]\nT: [-0.1, 0, 0]",
+    ],
+)
+def test_a_size_that_is_asked_for_can_be_stated_as_the_message_says(tmp_path, text):
+    size = (1400, 780) if "M1" in text else (717, 538)
+    with pytest.raises(CalibrationError, match="`image_width: W` and `image_height: H`"):
+        load_calibration(write(tmp_path, [text]), size)
+    stated = write(tmp_path, ["{}\nimage_width: {}\nimage_height: {}\n".format(text, *size)])
+    assert load_calibration(stated).rig().width == size[0]
+
+
+FIVE, EIGHT = "k1=-0.1\nk2=0.02\np1=0.003\np2=0.004\nk3=0.05\n", "k1=1\nk2=2\np1=0\np2=0\nk3=3\nk4=4\nk5=5\nk6=6\n"
+
+
+@pytest.mark.parametrize(
+    ("mode", "full", "model", "d"),
+    [
+        ("k1=-0.1\nk2=0.02\n", "", "plumb_bob", (-0.1, 0.02, 0, 0, 0)),
+        (FIVE + "k4=0\n", "k1=0\nk2=0\n", "plumb_bob", (-0.1, 0.02, 0.003, 0.004, 0.05)),
+        ("k1=1\nk2=2\nk3=3\nk4=4\n", "", "equidistant", (1, 2, 3, 4)),
+        ("k1=1\nk2=2\nk3=3\nk4=0\n", "", "equidistant", (1, 2, 3, 0)),
+        ("k1=1\nk2=2\np1=0\np2=0\nk3=3\nk4=4\n", "", "equidistant", (1, 2, 3, 4)),
+        (FIVE, EIGHT, "rational_polynomial", (1, 2, 0, 0, 3, 4, 5, 6)),
+        ("", EIGHT, "rational_polynomial", (1, 2, 0, 0, 3, 4, 5, 6)),
+        (EIGHT, "", "rational_polynomial", (1, 2, 0, 0, 3, 4, 5, 6)),
+        (FIVE, EIGHT + "s1=7\ns4=8\n", "rational_polynomial", (1, 2, 0, 0, 3, 4, 5, 6, 7, 0, 0, 8)),
+    ],
+)
+def test_a_zed_files_lens_model_follows_from_its_terms(tmp_path, mode, full, model, d):
+    text = "[STEREO]\nBaseline=63\nRX_VGA=0\nCV_VGA=0\nRZ_VGA=0\n" + "".join(
+        f"[{side}_CAM_VGA]\nfx=300\nfy=300\ncx=330\ncy=190\n{mode}" + f"[{side}_DISTO]\n{full}" * bool(full)
+        for side in ("LEFT", "RIGHT")
+    )
+    calibration = load_calibration(write(tmp_path, [text]))
+    assert [(camera.distortion_model, camera.d) for camera in (calibration.left, calibration.right)] == [(model, d)] * 2
+
+
+def test_an_oak_file_also_fits_the_images_that_the_device_has_rectified(tmp_path):
+    rig = Rectifier(load_calibration(write(tmp_path, FILES["oak"]), (640, 400)), (640, 400), raw=False).rig
+    assert (rig.fx, rig.fy, rig.cx, rig.cy, rig.offset) == (352.5, 352, 315, 202.5, 0)
+    assert rig.baseline == pytest.approx(np.linalg.norm(T))
+    fisheye = load_calibration(write(tmp_path, [oak({1: (2, TRANSFORM)}, kind=1)])).left
+    assert (fisheye.distortion_model, fisheye.d) == ("equidistant", tuple(D[0][:4]))
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "cause"),
+    [
+        ("stereo.npz", lambda path: np.savez(path, K1=K[0]), "NumPy file.*FileStorage"),
+        ("k.npy", lambda path: np.save(path, K[0]), "NumPy file"),
+        ("stereo.txt", lambda path: path.write_bytes(pickle.dumps(LISTS)), "pickle"),
+        ("left.png", lambda path: cv2.imwrite(str(path), K[0].astype("u1")), "an image"),
+        ("cam0.yaml", lambda path: path.write_text("%YAML:1.0\nprojection_parameters:\n  p1: 0.1\n"), "VINS.*lack"),
+        ("orb.yaml", lambda path: path.write_text("%YAML:1.0\nCamera.fx: 400.0\nCamera.bf:40.0\n"), "ORB-SLAM"),
+        ("notes.txt", lambda path: path.write_text("Left: fx = 400: good\n\t[see: mail"), "none of the known"),
+        ("page.xml", lambda path: path.write_text("<html><p>Not found"), "none of the known"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_with_the_formats_that_are_read(tmp_path, name, save, cause):
+    save(tmp_path / name)
+    for given in (tmp_path / name, tmp_path) if name.endswith((".npz", ".yaml", ".txt")) else [tmp_path / name]:
+        with pytest.raises(CalibrationError, match=rf"{name}: .*{cause}.*formats are read: .*Kalibr"):
+            load_calibration(given)
 
 
 def test_four_coefficients_without_a_model_never_pass_for_plumb_bob(tmp_path):
@@ -185,7 +285,7 @@ def test_a_calibration_of_raw_cameras_does_not_pass_for_one_of_rectified_images(
         ([""], "it is empty"),
         (["a: 1"], "none of the known formats"),
         ([MIDDLEBURY + "\ndoffs=12"], "doffs is 12"),
-        (["a: [1"], "not valid YAML"),
+        (["camera_matrix: [1"], "not valid YAML"),
         (['{"K": '], "not valid JSON"),
         (["x" * 1_000_001], "larger than 1 MB"),
         (FILES["ros"][:1], "two cameras are needed"),
@@ -203,6 +303,12 @@ def test_a_calibration_of_raw_cameras_does_not_pass_for_one_of_rectified_images(
         (FILES["euroc"][::-1], "swapped"),
         (FILES["opencv"][:1], "intrinsics .* are missing"),
         ([opencv(".yml", **LENSES, R=R, T=T * 1000)], "other units"),
+        ([opencv(".yml", **LENSES, R=R, T=T / 1000)], "kilometres"),
+        (["%YAML:1.0\nK: " + "[" * 99_999], "not valid YAML"),
+        ([oak({1: (2, TRANSFORM)}, scale=3)], "3840x2400; 1280x720 is no mode"),
+        ([oak({1: (2, TRANSFORM)}, kind=2)], "cameraType 2"),
+        ([oak({1: (0, TRANSFORM)})], "no extrinsics lead"),
+        ([oak({1: (2, TRANSFORM), 2: (1, BODY)})], "loop"),
         ([opencv(".yml", **LENSES, R=R, T=T[[1, 0, 2]])], "side by side"),
         ([opencv(".yml", **LENSES | {"D1": D[0][:4]}, R=R, T=T)], "two lens models"),
     ],

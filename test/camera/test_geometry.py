@@ -33,7 +33,9 @@ def test_what_a_rig_implies():
     assert StereoCalibration.from_rig(RIG).rig() == RIG
 
 
-@pytest.mark.parametrize("change", [{"fx": 0}, {"fy": -1}, {"cy": math.nan}, {"width": 0}, {"baseline": 2.1}])
+@pytest.mark.parametrize(
+    "change", [{"fx": 0}, {"fy": -1}, {"cy": math.nan}, {"width": 0}, {"baseline": 2.1}, {"baseline": 5e-4}]
+)
 def test_a_rig_cannot_be_made_wrong(change):
     with pytest.raises(CalibrationError, match=next(iter(change))):
         replace(RIG, **change)
@@ -58,6 +60,31 @@ def test_a_rig_cannot_be_made_wrong(change):
 def test_the_field_at_fault_is_named(right, raw, cause):
     with pytest.raises(CalibrationError, match=cause):
         Rectifier(calibration(right), (WIDTH, HEIGHT), raw)
+
+
+def test_an_endoscopes_baseline_is_no_fault():
+    assert calibration(baseline=0.004).rig().baseline == pytest.approx(0.004)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize(
+    ("made", "stated"),
+    [((320, 240), (640, 480)), ((1280, 960), (640, 480)), ((640, 480), (1280, 720)), ((1024, 768), (1280, 960))],
+)
+def test_intrinsics_of_another_resolution_are_refused(made, stated, raw):
+    sound = calibration(width=stated[0], height=stated[1])
+    other = calibration(width=made[0], height=made[1])
+    name = "k" if raw else "p"
+    mixed = [replace(getattr(sound, side), **{name: getattr(getattr(other, side), name)}) for side in ("left", "right")]
+    with pytest.raises(CalibrationError, match=f"centre in {name.upper()}.* about {made[0] - 1}x{made[1] - 1}"):
+        Rectifier(StereoCalibration(*mixed), stated, raw)
+
+
+def test_crops_may_have_their_centre_anywhere():
+    assert calibration(cx=50, right={"cx": 130}).rig().offset == -80
+    corner = calibration(width=640, height=480, roi=(160, 120, 480, 360))
+    assert Rectifier(corner.for_images((480, 360)), (480, 360), raw=True).rig.cx == 159.5
+    assert StereoCalibration.from_rig(corner.rig()).rig() == corner.rig()
 
 
 def test_rectified_images_need_nothing_but_p():

@@ -9,11 +9,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import cv2
+
 from stereo_depth_ros.camera.pinhole import Numbers
 from stereo_depth_ros.camera.rig import Size
 from stereo_depth_ros.camera.stereo import StereoCalibration
 from stereo_depth_ros.errors import CalibrationError
 from stereo_depth_ros.text_files import parse_yaml
+
+_CALIBRATION_WORDS = (
+    r"(?im)camera_?matrix|projection_matrix|distortion_model|opencv[-_]|T_BS|T_cn_cnm1|cameraData"
+    r'|^[ \t]*[KP]:|"[KP]"\s*:'
+)
+_MOST_NESTING_MARKS = 2000  # OpenCV's parser recurses without a limit
 
 
 @dataclass(frozen=True)
@@ -23,16 +31,13 @@ class Document:
 
     @cached_property
     def tree(self) -> dict[str, Any]:
-        """With its keys in lower case; empty if the text spells no mapping."""
-        text = self.text.strip()
+        """With its keys in lower case; empty if the text spells no mapping. A damaged calibration raises."""
         try:
-            if text.startswith("<"):
-                tree = _from_xml(ElementTree.fromstring(text))
-            else:
-                tree = json.loads(text) if text.startswith("{") else parse_yaml(self.text, CalibrationError)
-        except (json.JSONDecodeError, ElementTree.ParseError, RecursionError) as error:
-            raise CalibrationError(f"it is not valid {'XML' if text[0] == '<' else 'JSON'}: {error}") from error
-        return section(tree)
+            return section(_parse(self.text))
+        except CalibrationError:
+            if re.search(_CALIBRATION_WORDS, self.text):
+                raise
+            return {}
 
     def has_line(self, pattern: str) -> bool:
         return re.search(rf"(?im)^[ \t]*{pattern}", self.text) is not None
@@ -42,6 +47,41 @@ class Format(NamedTuple):
     name: str
     recognises: Callable[[Document], bool]
     read: Callable[[Sequence[Document]], StereoCalibration]
+
+
+def _parse(text: str) -> Any:
+    start = text.strip()[:1]
+    try:
+        if start == "<":
+            return _from_xml(ElementTree.fromstring(text.strip()))
+        return json.loads(text) if start == "{" else parse_yaml(text, CalibrationError)
+    except CalibrationError:
+        if re.search(r"%YAML:|!!opencv-matrix", text) and (tree := _from_opencv_yaml(text)):
+            return tree
+        raise
+    except (json.JSONDecodeError, ElementTree.ParseError, RecursionError) as error:
+        raise CalibrationError(f"it is not valid {'XML' if start == '<' else 'JSON'}: {error}") from error
+
+
+def _from_opencv_yaml(text: str) -> Any:
+    """OpenCV's dialect needs no space after a colon. None if OpenCV cannot read the text either."""
+
+    def plain(node: cv2.FileNode) -> Any:
+        if node.isMap():
+            return {key: plain(node.getNode(key)) for key in node.keys()}  # noqa: SIM118
+        if node.isSeq():
+            return [plain(node.at(index)) for index in range(node.size())]
+        return node.string() if node.isString() else None if node.isNone() else node.real()
+
+    if sum(map(text.count, "[{:-")) > _MOST_NESTING_MARKS:
+        return None
+    text = "%YAML:1.0\n" + re.sub(r"(?m)^%YAML.*$", "", text) + "\n"
+    storage = cv2.FileStorage()
+    try:
+        storage.open(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        return plain(storage.root())
+    except (cv2.error, RecursionError):
+        return None
 
 
 def _from_xml(element: ElementTree.Element) -> Any:
@@ -95,6 +135,11 @@ def counts(values: Sequence[float], name: str) -> list[int]:
 def size_of(values: Sequence[float]) -> Size:
     width, height = counts(values, "the image size")
     return width, height
+
+
+def stated_size(tree: Mapping[str, Any]) -> Size:
+    """From the two lines that any file without a size may be given; 0×0 without them."""
+    return size_of([number(tree, "image_width", 0), number(tree, "image_height", 0)])
 
 
 def _number(item: Any, key: str) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from stereo_depth_ros.camera.formats.document import Document, Format, number, numbers, section, size_of
+from stereo_depth_ros.camera.formats.document import Document, Format, number, numbers, section, size_of, stated_size
 from stereo_depth_ros.camera.pinhole import IDENTITY, CameraCalibration, matrix
 from stereo_depth_ros.camera.rig import Size
 from stereo_depth_ros.camera.stereo import StereoCalibration
@@ -48,7 +48,7 @@ def _entries(document: Document) -> dict[str, Any]:
 
 def _size(tree: Mapping[str, Any]) -> Size:
     if "image_size" not in tree:
-        return size_of([number(tree, "image_width", 0), number(tree, "image_height", 0)])
+        return stated_size(tree)
     parts = section(tree["image_size"])
     return size_of(
         [number(parts, "width"), number(parts, "height")] if "width" in parts else numbers(tree, "image_size", 2)

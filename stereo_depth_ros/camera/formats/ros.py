@@ -28,7 +28,8 @@ def _camera(tree: Mapping[str, Any], names: Sequence[str]) -> CameraCalibration:
     model = str(tree.get("distortion_model") or _unnamed_model(d, names))
     bin_x, bin_y = counts([number(tree, name, 1) or 1 for name in ("binning_x", "binning_y")], "binning")
     roi = Region(*counts([number(section(tree.get("roi")), name, 0) for name in Region._fields], "roi"))
-    return CameraCalibration(width, height, model.strip().lower(), d, k, r, p, (bin_x, bin_y), roi)
+    frame_id = str(section(tree.get("header")).get("frame_id") or tree.get("camera_name") or "")
+    return CameraCalibration(width, height, model.strip().lower(), d, k, r, p, (bin_x, bin_y), roi, frame_id)
 
 
 def _unnamed_model(d: Sequence[float], names: Sequence[str]) -> str:

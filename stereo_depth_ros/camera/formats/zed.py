@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from stereo_depth_ros.camera.formats.document import Document, Format, entries, number, only
-from stereo_depth_ros.camera.pinhole import CameraCalibration
+from stereo_depth_ros.camera.pinhole import CameraCalibration, Numbers
 from stereo_depth_ros.camera.rig import Size
 from stereo_depth_ros.camera.stereo import StereoCalibration
 from stereo_depth_ros.errors import CalibrationError
@@ -21,13 +21,27 @@ _MODES = {
     (1920, 1200): "FHD1200",
     (960, 600): "SVGA",
 }
+_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4")  # in OpenCV's order
 
 
-def _camera(tree: Mapping[str, str], name: str, size: Size) -> CameraCalibration:
+def _lens(tree: Mapping[str, str], name: str) -> tuple[str, Numbers]:
+    """A file does not name its lens model. Four radial terms and nothing else are a fisheye's, as in a ZED Mini."""
+    stated = [key for key in _TERMS if key in ("k1", "k2") or f"[{name.lower()}] {key}" in tree]
+    terms = {key: number(tree, f"[{name}] {key}") for key in stated}
+    radial = ("k1", "k2", "k3", "k4")
+    others = [value for key, value in terms.items() if key not in radial]
+    if "k4" in terms and not any(others) and (terms["k4"] or not others):
+        return "equidistant", tuple(terms.get(key, 0.0) for key in radial)
+    d = tuple(terms.get(key, 0.0) for key in _TERMS)
+    return ("rational_polynomial", d if any(d[8:]) else d[:8]) if any(d[5:]) else ("plumb_bob", d[:5])
+
+
+def _camera(tree: Mapping[str, str], side: str, mode: str, size: Size) -> CameraCalibration:
+    """The DISTO section has the full lens model, for all modes. A mode's own five terms only come near to it."""
+    name, full = f"{side}_CAM_{mode}", f"{side}_DISTO"
     intrinsics = tuple(number(tree, f"[{name}] {key}") for key in ("fx", "fy", "cx", "cy"))
-    d = tuple(number(tree, f"[{name}] {key}") for key in ("k1", "k2"))
-    d += tuple(number(tree, f"[{name}] {key}", 0) for key in ("p1", "p2", "k3"))  # older files have none
-    return CameraCalibration.unrectified(size, intrinsics, "plumb_bob", d)
+    has_full = any(number(tree, f"[{full}] {key}", 0) for key in _TERMS)
+    return CameraCalibration.unrectified(size, intrinsics, *_lens(tree, full if has_full else name))
 
 
 def _read(documents: Sequence[Document]) -> StereoCalibration:
@@ -52,8 +66,8 @@ def _read(documents: Sequence[Document]) -> StereoCalibration:
             *(number(tree, f"[STEREO] {key}_{mode}", 0) or number(tree, f"[STEREO] {key}", 0) for key in ("TY", "TZ")),
         ]
         return StereoCalibration.from_extrinsics(
-            _camera(tree, f"LEFT_CAM_{mode}", size),
-            _camera(tree, f"RIGHT_CAM_{mode}", size),
+            _camera(tree, "LEFT", mode, size),
+            _camera(tree, "RIGHT", mode, size),
             np.column_stack([rotation, np.divide(millimetres, -1000)]),
         )
 
