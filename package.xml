@@ -22,7 +22,9 @@
   <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>ros2topic</exec_depend>
+  <exec_depend>rosbag2_compression_zstd</exec_depend>
   <exec_depend>rosbag2_storage_default_plugins</exec_depend>
+  <exec_depend>rosbag2_storage_mcap</exec_depend>
   <exec_depend>tf2_ros</exec_depend>
 
   <!-- onnx and openvino have no rosdep key: pip installs them and the rest of setup.py. See docs/install.md. -->

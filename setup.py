@@ -70,10 +70,10 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            f"stereo-depth = {NAME}.cli.main:main",
-            f"stereo_depth = {NAME}.ros.node:main",
-            f"demo_camera = {NAME}.ros.demo.camera:main",
-            f"stereo_depth_bag_camera = {NAME}.bringup.bag_camera:main",
+            f"stereo-depth = {NAME}.bringup.executables:command_line",
+            f"stereo_depth = {NAME}.bringup.executables:node",
+            f"demo_camera = {NAME}.bringup.executables:demo_camera",
+            f"stereo_depth_bag_camera = {NAME}.bringup.executables:bag_camera",
         ]
     },
 )

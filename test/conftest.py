@@ -2,17 +2,23 @@ import os
 import signal
 import socket
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
+from stereo_depth_ros.bringup.executables import enter_environment
 from stereo_depth_ros.ros.child import keep_to_localhost
 from stereo_depth_ros.ros.dds import PROFILE_VARIABLES
 
+# `colcon test` on a robot finds neither.
+collect_ignore = [] if find_spec("torch") and find_spec("stereo_depth_training") else ["training"]
+
 
 def pytest_configure():
-    """A shell's background job ignores SIGINT, and so would every process that a test starts and interrupts."""
+    enter_environment()  # `colcon test` starts the system's Python
+    # A shell's background job ignores SIGINT, and so would every process that a test starts and interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 PROFILE = Path(__file__).with_name("fastdds.xml")
 SEGMENT_BYTES = 64 << 20
-# Fast DDS 2 (Humble, Jazzy) reads the first, and Fast DDS 3 the second.
+# Fast DDS 2 reads the first. Fast DDS 3 reads the second, and ROS then warns of the first.
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_DISTRIBUTIONS_WITH_FAST_DDS_2 = ("humble", "iron", "jazzy")
 _WORKING_DIRECTORY_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 # Every process of a launch takes a segment, and one that does not fit kills its process with SIGBUS.
 _SEGMENTS_TO_FIT = 5
@@ -31,7 +32,9 @@ def profile_environment(environ: Mapping[str, str], shared_memory: Path = Path("
             megabytes,
         )
         profile = _smaller_profile(megabytes, environ)
-    return dict.fromkeys(PROFILE_VARIABLES, str(profile)) if profile else {}
+    old_name, new_name = PROFILE_VARIABLES
+    distribution = environ.get("ROS_DISTRO") or "jazzy"  # the `ros` extra is Jazzy, and sets no variable
+    return {old_name if distribution in _DISTRIBUTIONS_WITH_FAST_DDS_2 else new_name: str(profile)} if profile else {}
 
 
 def _is_set_up(environ: Mapping[str, str]) -> bool:

@@ -126,6 +126,14 @@ def test_the_profile_is_the_default_and_is_the_one_in_config(free_megabytes):
     assert Path(path).read_text() == (Path(__file__).parents[2] / "config/fastdds.xml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("distribution", "prefix"), [("", "FASTRTPS"), ("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")]
+)
+def test_each_distribution_gets_only_the_variable_that_it_reads(free_megabytes, distribution, prefix):
+    free_megabytes(1000)
+    assert list(dds.profile_environment({"ROS_DISTRO": distribution})) == [f"{prefix}_DEFAULT_PROFILES_FILE"]
+
+
 @pytest.mark.parametrize("variable", [*dds.PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS", "RMW_IMPLEMENTATION"])
 def test_a_users_own_set_up_is_left_alone(free_megabytes, variable):
     free_megabytes(1000)
