@@ -2,28 +2,26 @@
 
 import json
 import math
-import os
 import subprocess
 from pathlib import Path
 
-from ament_index_python.packages import get_package_prefix, get_package_share_directory
-from launch.actions import (
-    DeclareLaunchArgument,
-    ExecuteProcess,
-    GroupAction,
-    IncludeLaunchDescription,
-    OpaqueFunction,
-    Shutdown,
-    TimerAction,
-)
-from launch.launch_description_sources import PythonLaunchDescriptionSource
+from ament_index_python.packages import get_package_prefix
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, GroupAction, Shutdown, TimerAction
 
 from launch import LaunchDescription
-from stereo_depth_ros.bringup.plan import ARGUMENTS, flag, given_arguments
+from stereo_depth_ros.bringup.actions import (
+    CONFIG,
+    PACKAGE,
+    declarations,
+    failure,
+    guarded,
+    launch_arguments,
+    process_options,
+    stereo_actions,
+)
+from stereo_depth_ros.bringup.plan import flag
 from stereo_depth_ros.errors import DataError, SettingsError
-from stereo_depth_ros.ros.dds import profile_environment
 
-PACKAGE = "stereo_depth_ros"
 SECONDS_FOR_LAST_PAIR = 5.0
 
 
@@ -32,47 +30,36 @@ def generate_launch_description():
         DeclareLaunchArgument("bag", description="A ROS 2 bag: its folder, or one .mcap or .db3 file."),
         DeclareLaunchArgument("rate", default_value="1.0", description="Times real time."),
         DeclareLaunchArgument("loop", default_value="false", description="true plays the bag again and again."),
-        DeclareLaunchArgument("delay", default_value="3.0", description="Seconds that the node gets to start."),
-        *(
-            DeclareLaunchArgument(name, default_value="", description=text)
-            for name, text in ARGUMENTS.items()
-            if name not in ("demo", "use_sim_time")
-        ),
+        DeclareLaunchArgument("delay", default_value="3.0", description="Seconds for DDS to connect the player."),
+        *declarations(leave_out=("demo", "use_sim_time")),
     ]
-    return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=start)])])
+    return LaunchDescription([GroupAction([*arguments, guarded(start)])])
 
 
 def start(context):
     values = context.launch_configurations
-    share = Path(get_package_share_directory(PACKAGE))
     options = ["--clock", "100", "--rate", positive(values, "rate"), "--delay", positive(values, "delay")]
     options += ["--loop"] if flag(values, "loop") else []
-    arguments = given_arguments(values)
+    arguments = launch_arguments(context) | {"use_sim_time": "true", "demo": "false"}
     found = survey(
         bag_path=values["bag"],
         arguments=arguments,
-        presets=str(share / "config" / "cameras"),
+        presets=str(CONFIG / "cameras"),
         outer_namespace=values.get("ros_namespace", ""),
     )
 
     def finish(event, context):
-        if context.is_shutdown or (flag(arguments, "rviz") and event.returncode == 0):
+        if context.is_shutdown:
+            return None
+        if event.returncode:
+            return failure(DataError("ros2 bag play has failed. Its error is above."))
+        if flag(arguments, "rviz"):
             return None
         return TimerAction(period=SECONDS_FOR_LAST_PAIR, actions=[Shutdown(reason="the bag has ended")])
 
-    return [
-        IncludeLaunchDescription(
-            PythonLaunchDescriptionSource(str(share / "launch" / "stereo.launch.py")),
-            launch_arguments={**found["arguments"], "use_sim_time": "true", "demo": "false"}.items(),
-        ),
-        ExecuteProcess(
-            cmd=["ros2", "bag", "play", *found["play"], *options],
-            name="bag",
-            additional_env=profile_environment(os.environ),
-            output="screen",
-            on_exit=finish,
-        ),
-    ]
+    command = ["ros2", "bag", "play", *found["play"], *options]
+    player = ExecuteProcess(cmd=command, name="bag", on_exit=finish, **process_options(context))
+    return stereo_actions(context, arguments | found["arguments"], when_ready=[player])
 
 
 def positive(values, name):
@@ -85,8 +72,9 @@ def positive(values, name):
 
 
 def survey(**request):
+    """Its errors, and the progress of an engine's build, go straight to the terminal."""
     executable = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, "stereo_depth_bag_camera")
-    result = subprocess.run([executable], input=json.dumps(request), capture_output=True, text=True)
+    result = subprocess.run([executable], input=json.dumps(request), stdout=subprocess.PIPE, text=True)
     if result.returncode:
-        raise DataError(result.stderr.strip())
-    return json.loads(result.stdout)
+        raise DataError("The bag cannot be played. The cause is above.")
+    return json.loads(result.stdout.splitlines()[-1])

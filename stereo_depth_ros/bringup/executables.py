@@ -19,7 +19,7 @@ _INSTALL = f"python3 -m venv --system-site-packages .venv && .venv/bin/pip insta
 def enter_environment() -> None:
     """On the system's Python, starts this process again in the package's environment. Exits if nothing has it."""
     if sys.prefix == sys.base_prefix and (python := _environment_python()):
-        os.execv(python, [python, *sys.orig_argv[1:]])
+        os.execv(python, [str(python), *sys.orig_argv[1:]])
     if missing := [name for name in _FROM_PIP if find_spec(name) is None]:
         sys.exit(f"Error: {sys.executable} has no {', '.join(missing)}. In your ROS workspace, run: {_INSTALL}")
 

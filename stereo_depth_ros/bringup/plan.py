@@ -1,7 +1,7 @@
 """From launch arguments to the node's parameters and topics."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,13 @@ def misspelt_arguments(configurations: Mapping[str, Any]) -> Iterator[str]:
     for name in sorted(configurations.keys() - ARGUMENTS.keys() - {"ros_namespace"}):
         for similar in difflib.get_close_matches(name.lower(), ARGUMENTS, n=1, cutoff=0.85):
             yield f"{name} is not an argument of {NODE_NAME}, and has no effect on it. Did you mean {similar}?"
+
+
+def refuse_unknown_arguments(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in ARGUMENTS:
+            (similar,) = difflib.get_close_matches(name.lower(), ARGUMENTS, n=1, cutoff=0)
+            raise SettingsError(f"{name} is not an argument of {NODE_NAME}. Did you mean {similar}?")
 
 
 def flag(arguments: Mapping[str, Any], name: str) -> bool:

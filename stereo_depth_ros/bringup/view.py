@@ -4,6 +4,9 @@ An optical frame has y down, and RViz turns its view about z. So the view gets a
 up. As a child of the camera's frame it needs no other TF, and cannot contradict a robot's.
 """
 
+from collections.abc import Sequence
+
+from stereo_depth_ros.bringup.plan import absolute
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.messages.outputs import DEPTH_INFO, TOPICS
 
@@ -14,9 +17,10 @@ def view_frame(namespace: str) -> str:
     return f"{namespace}/stereo_depth_view".lstrip("/")
 
 
-def frame_command(namespace: str) -> list[str]:
+def frame_command(namespace: str, remappings: Sequence[tuple[str, str]] = ()) -> list[str]:
     """Waits for the node's first output, prints its frame and a line of dashes, and ends."""
-    topic = f"{namespace.rstrip('/')}/{DEPTH_INFO}"
+    topic = absolute(DEPTH_INFO, namespace)
+    topic = next((absolute(new, namespace) for old, new in remappings if absolute(old, namespace) == topic), topic)
     options = ["--once", "--no-daemon", "--no-lost-messages", "--qos-reliability", "reliable"]
     return ["ros2", "topic", "echo", *options, "--field", "header.frame_id", topic, TOPICS[DEPTH_INFO]]
 

@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from test.launch.test_plan import ROOT
+from test.bringup.test_plan import ROOT
 
 SYSTEM_PYTHON = f"{sys.base_prefix}/bin/python{sys.version_info.major}.{sys.version_info.minor}"
 REPORT = """

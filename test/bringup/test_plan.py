@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from stereo_depth_ros.bringup.plan import ARGUMENTS, PARAMETERS, given_arguments, make_plan, misspelt_arguments
+from stereo_depth_ros.bringup.plan import (
+    ARGUMENTS,
+    PARAMETERS,
+    given_arguments,
+    make_plan,
+    misspelt_arguments,
+    refuse_unknown_arguments,
+)
 from stereo_depth_ros.errors import SettingsError
 
 ROOT = Path(__file__).parents[2]
@@ -146,6 +153,12 @@ def test_only_a_misspelt_argument_is_warned_of():
     (warning,) = misspelt_arguments({"max_dept": "3", "camera": "zed", "world": "a", "ros_namespace": "/a"})
     assert warning.startswith("max_dept ")
     assert warning.endswith("Did you mean max_depth?")
+
+
+def test_a_misspelt_keyword_is_refused():
+    refuse_unknown_arguments(ARGUMENTS)
+    with pytest.raises(SettingsError, match=r"max_dept is not an argument.*Did you mean max_depth"):
+        refuse_unknown_arguments(["camera", "max_dept"])
 
 
 def test_the_launch_files_need_nothing_that_pip_brings():

@@ -3,10 +3,10 @@ import pytest
 import yaml
 
 from stereo_depth_ros.bags.poses import pose_matrix
-from stereo_depth_ros.bringup.view import transform_arguments, view_frame
+from stereo_depth_ros.bringup.view import frame_command, transform_arguments, view_frame
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.messages.outputs import TOPICS
-from test.launch.test_plan import ROOT
+from test.bringup.test_plan import ROOT
 
 VIEW = yaml.safe_load((ROOT / "config" / "stereo_depth.rviz").read_text())["Visualization Manager"]
 
@@ -37,6 +37,17 @@ def test_the_screen_shows_the_scene_as_the_camera_sees_it():
 def test_the_fixed_frame_is_a_child_of_the_cameras(printed):
     found = options(printed, "/front/stereo")
     assert (found["--frame-id"], found["--child-frame-id"]) == ("cam/left", "front/stereo/stereo_depth_view")
+
+
+@pytest.mark.parametrize(
+    ("remappings", "topic"),
+    [
+        ([("/tf", "tf")], "/a/depth/camera_info"),
+        ([("depth/camera_info", "info"), ("/a/depth/camera_info", "/later")], "/a/info"),
+    ],
+)
+def test_the_cameras_frame_is_read_where_the_node_publishes_it(remappings, topic):
+    assert frame_command("/a", remappings)[-2] == topic
 
 
 def test_a_camera_without_a_frame_is_named():

@@ -7,8 +7,8 @@ import pytest
 from stereo_depth_ros.bringup.bag_camera import survey
 from stereo_depth_ros.errors import DataError
 from test import wall
+from test.bringup.test_plan import PRESETS, ROOT, plan
 from test.evaluation.recordings import lidar, record, stereo
-from test.launch.test_plan import PRESETS, ROOT, plan
 
 FRONT = "/front/left/image_rect", "/front/right/image_rect"
 OAK = "/oak/left/image_rect", "/oak/right/image_rect"

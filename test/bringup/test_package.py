@@ -2,7 +2,7 @@ import ast
 import sys
 from xml.etree import ElementTree
 
-from test.launch.test_plan import ROOT
+from test.bringup.test_plan import ROOT
 
 ROSDEP_KEYS = {
     "cv2": "python3-opencv",
