@@ -113,7 +113,7 @@ class StereoCalibration:
         if fault := baseline_fault(baseline):
             raise CalibrationError(
                 f"The baseline, (left P[3] - right P[3]) / fx = ({left[3]:g} - {right[3]:g}) / {left[0]:g}, is "
-                f"{baseline:.4g} m: {fault}. Mend the calibration, set baseline in metres, {_OVERRIDE}."
+                f"{baseline:.4g} m: {fault}. Fix the calibration, set baseline in metres, {_OVERRIDE}."
             )
         return baseline
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stereo_depth_ros.console import OverwriteOption, RangeOption, log, parse_size
-from stereo_depth_ros.result_files import refuse_overwrite
+from stereo_depth_ros.result_files import refuse_overwrite, replacing
 from stereo_depth_training.cli.options import CheckpointArgument
 
 
@@ -25,7 +25,8 @@ def command(
     """Write the model file that the node runs, checked against torch."""
     width, height = parse_size(size)
     engine_file = out.with_name(f"{out.stem}.{width}x{height}.engine")
-    refuse_overwrite([out, engine_file] if engine else [out], overwrite)
+    files = [out, engine_file] if engine else [out]
+    refuse_overwrite(files, overwrite)
     from stereo_depth_ros.inference.tensorrt.engines import build_engine
     from stereo_depth_training.checkpoint import load_checkpoint
     from stereo_depth_training.export import TOLERANCE, export
@@ -34,18 +35,18 @@ def command(
     stored = load_checkpoint(checkpoint)
     given = {"name": name, "estimator": estimator, "confidence_threshold": confidence_threshold}
     recipe = parse_recipe(stored.recipe.model_dump() | {k: v for k, v in given.items() if v is not None}, "the options")
-    agreement = export(stored.network(), recipe, out)
+    with replacing(out.parent, [file.name for file in files]) as draft:  # a new model never lies beside an old engine
+        model = draft / out.name
+        agreement = export(stored.network(), recipe, model)
+        if engine:
+            build_engine(
+                model,
+                width,
+                height,
+                disparity_range=disparity_range,
+                target=target,
+                out=draft / engine_file.name,
+                log=log,
+            )
     log(f"{agreement.share:.2%} of pixels are within {TOLERANCE} px of torch; the median is {agreement.median:.1g} px.")
-    print(out)
-    if engine:
-        built = build_engine(
-            out,
-            width,
-            height,
-            disparity_range=disparity_range,
-            target=target,
-            out=engine_file,
-            overwrite=overwrite,
-            log=log,
-        )
-        print(built)
+    print(*files, sep="\n")
