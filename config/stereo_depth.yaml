@@ -9,12 +9,24 @@
     threads: 0
     # Disparities searched, in pixels from infinity; 0 takes a fifth of the width.
     disparity_range: 0
+    # false pauses the matching, and keeps the model loaded.
+    enabled: true
+    # At most this many pairs a second, by their stamps; 0 is no limit.
+    max_rate: 0.0
+    # Match and publish at this fraction of the size; 0 is the largest within the limits.
+    scale: 0.0
+    # Publish only [x, y, width, height] of the rectified left image, before scale; all zero is all of it.
+    roi: [0, 0, 0, 0]
+    # A picture of the rectified left view; where it is black, no point is published.
+    mask_file: ""
     # Pixels of lower confidence (0 to 1) are invalid; -1 takes the model's own.
     confidence_threshold: -1.0
     # Nearer points are invalid, in metres.
     min_depth: 0.0
     # Farther points are invalid, in metres; 0 is where disparity falls to 2 px.
     max_depth: 0.0
+    # Islands of disparity of up to this many pixels are invalid; 0 keeps all.
+    speckle_size: 0
     # The thinned cloud keeps one point in each cube of this edge, in metres; 0 keeps all.
     voxel_size: 0.05
     # Give the points the left image's colours.

@@ -27,3 +27,7 @@ class ModelError(StereoError, ValueError):
 
 class BackendError(StereoError, RuntimeError):
     """An inference runtime that cannot start, or that failed."""
+
+
+class FatalBackendError(BackendError):
+    """A failure that no retry within this process can fix."""

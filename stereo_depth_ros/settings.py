@@ -2,8 +2,9 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import Field, dataclass, field, fields
+import re
+from collections.abc import Mapping
+from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from stereo_depth_ros.camera.rig import MAX_BASELINE
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.inference.backends import BACKENDS
 from stereo_depth_ros.inference.size import MAX_RANGE
-from stereo_depth_ros.text_files import parse_yaml, read_text
 
 NODE_NAME = "stereo_depth"
 _ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")
@@ -43,12 +43,29 @@ class Settings:
         0, "Disparities searched, in pixels from infinity; 0 takes a fifth of the width.", range=(0, MAX_RANGE)
     )
 
+    enabled: bool = _parameter(True, "false pauses the matching, and keeps the model loaded.")
+    max_rate: float = _parameter(
+        0.0, "At most this many pairs a second, by their stamps; 0 is no limit.", range=(0.0, 10000.0)
+    )
+    scale: float = _parameter(
+        0.0, "Match and publish at this fraction of the size; 0 is the largest within the limits.", range=(0.0, 1.0)
+    )
+    roi: tuple[int, ...] = _parameter(
+        (), "Publish only [x, y, width, height] of the rectified left image, before scale; all zero is all of it."
+    )
+    mask_file: str = _parameter(
+        "", "A picture of the rectified left view; where it is black, no point is published.", dynamic=False
+    )
+
     confidence_threshold: float = _parameter(
         -1.0, "Pixels of lower confidence (0 to 1) are invalid; -1 takes the model's own.", range=(-1.0, 1.0)
     )
     min_depth: float = _parameter(0.0, "Nearer points are invalid, in metres.", range=(0.0, 10000.0))
     max_depth: float = _parameter(
         0.0, "Farther points are invalid, in metres; 0 is where disparity falls to 2 px.", range=(0.0, 10000.0)
+    )
+    speckle_size: int = _parameter(
+        0, "Islands of disparity of up to this many pixels are invalid; 0 keeps all.", range=(0, 100000)
     )
     voxel_size: float = _parameter(
         0.05, "The thinned cloud keeps one point in each cube of this edge, in metres; 0 keeps all.", range=(0.0, 100.0)
@@ -101,6 +118,15 @@ class Settings:
             parts = parts[last + 1 :]
         return paths
 
+    @property
+    def threshold(self) -> float | None:
+        """The confidence threshold; None for the model's own."""
+        return self.confidence_threshold if self.confidence_threshold >= 0 else None
+
+    def as_parameters(self) -> dict[str, Any]:
+        """The values as ROS takes them. It has no empty list."""
+        return asdict(self) | {"roi": list(self.roi or (0, 0, 0, 0))}
+
     def fixed_differences(self, other: "Settings") -> list[str]:
         """The parameters in which `other` differs, although they cannot change while running."""
         fixed = (entry.name for entry in fields(self) if not entry.metadata["dynamic"])
@@ -118,20 +144,18 @@ class Settings:
                 raise SettingsError(f"There is no parameter {name}. {hint}")
         return cls(**ours)
 
-    @classmethod
-    def from_file(cls, path: str | Path) -> "Settings":
-        """The node's part of a ROS parameter file, or a plain mapping of names to values."""
-        text = read_text(Path(path), SettingsError)
-        try:
-            return cls.from_mapping(_node_parameters(parse_yaml(text, SettingsError)))
-        except SettingsError as error:
-            raise SettingsError(f"{path}: {error}") from error
+
+def is_parameter(name: object) -> bool:
+    """Whether the node has it, as its own or from ROS."""
+    return str(name).split(".")[0] in (*_ROS_OWN, *(entry.name for entry in fields(Settings)))
 
 
 def _validated(entry: "Field[Any]", given: Any) -> Any:
     kind = type(entry.default)
     if entry.name == "calibration_file" and isinstance(given, list | tuple):
         given = ",".join(map(str, given))
+    if kind is tuple:
+        return _region(given)
     try:
         value = _converted(kind, given)
     except (TypeError, ValueError, KeyError, OverflowError):
@@ -147,6 +171,21 @@ def _validated(entry: "Field[Any]", given: Any) -> Any:
     return value
 
 
+def _region(given: Any) -> tuple[int, ...]:
+    """Of a list, or of text such as `[0, 80, 640, 320]`. Empty for all of the image."""
+    if isinstance(given, str):
+        given = [part for part in re.split(r"[\s,\[\]()\"']+", given) if part.lower() not in ("", "none", "null")]
+    try:
+        numbers = tuple(_converted(int, number) for number in (() if given is None else given))
+    except (TypeError, ValueError, OverflowError):
+        numbers = (-1,)
+    if numbers in ((), (0, 0, 0, 0)):
+        return ()
+    if len(numbers) != 4 or min(numbers[:2]) < 0 or min(numbers[2:]) < 1:
+        raise SettingsError(f"roi must be [x, y, width, height] in whole pixels, as in [0, 80, 640, 320], not {given}.")
+    return numbers
+
+
 def _converted(kind: type, given: Any) -> Any:
     if kind is bool:
         return {"true": True, "false": False, "1": True, "0": False}[str(given).strip().lower()]
@@ -158,37 +197,3 @@ def _converted(kind: type, given: Any) -> Any:
     if isinstance(given, bool) or (kind is int and not number.is_integer()):
         raise ValueError
     return kind(number)
-
-
-def parameter_sections(tree: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Each `ros__parameters`, with the full name of its node."""
-    for key, value in tree.items() if isinstance(tree, dict) else ():
-        if key == "ros__parameters":
-            if not isinstance(value, dict | None):
-                raise SettingsError(f"ros__parameters of {name} must hold lines of `name: value`.")
-            if stray := [other for other, entry in tree.items() if other != key and not isinstance(entry, dict)]:
-                raise SettingsError(f"{stray[0]} must be indented under ros__parameters.")
-            yield name, value or {}
-        else:
-            yield from parameter_sections(value, f"{name}/{str(key).strip('/')}")
-
-
-def _node_parameters(document: Any) -> dict[str, Any]:
-    if not isinstance(document, dict):
-        raise SettingsError("it holds no parameters.")
-    sections = dict(parameter_sections(document))
-    if not sections:
-        if any(isinstance(value, dict) and key not in _ROS_OWN for key, value in document.items()):
-            raise SettingsError("the node's name must be followed by `ros__parameters:`, with two underscores.")
-        return document
-    if len(sections) == 1:
-        return dict(*sections.values())
-    ours = [name for name in sections if name.endswith(f"/{NODE_NAME}")]
-    wildcards = [name for name in sections if name.endswith("*")]
-    if len(ours) > 1 or not ours + wildcards:
-        raise SettingsError(f"it must hold one node named {NODE_NAME}, but has {', '.join(sections)}.")
-    # A wildcard that also serves other nodes may hold their parameters.
-    exclusive = len(ours + wildcards) == len(sections)
-    known = {entry.name for entry in fields(Settings)}
-    values = {key: value for name in wildcards for key, value in sections[name].items() if exclusive or key in known}
-    return values | (sections[ours[0]] if ours else {})

@@ -5,15 +5,16 @@ from pathlib import Path
 import pytest
 
 from stereo_depth_ros.errors import SettingsError
+from stereo_depth_ros.parameter_file import read_parameters, read_settings
 from stereo_depth_ros.settings import Settings
 
 VALUES = "{max_depth: 5, disparity_range: 96.0, rectify: True, approximate_sync_tolerance_seconds: 1e-2}"
 
 
-def load(tmp_path, text):
+def load(tmp_path, text, namespace=None):
     path = tmp_path / "params.yaml"
     path.write_bytes(text.encode())
-    return Settings.from_file(path)
+    return read_settings(path, namespace)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,7 @@ def load(tmp_path, text):
         f"\ufeff/**:\r\n  ros__parameters: {VALUES}\r\n",
         f"front:\n  stereo_depth:\n    ros__parameters: {VALUES}",
         f"/renamed:\n  ros__parameters: {VALUES}",
-        f"/**/stereo_depth:\n  ros__parameters: {VALUES}\n/**:\n  ros__parameters: {{max_depth: 9.0}}",
+        f"/**:\n  ros__parameters: {{max_depth: 9.0}}\n/**/stereo_depth:\n  ros__parameters: {VALUES}",
         "/**:\n  ros__parameters: {speed: 1}\nplanner:\n  ros__parameters: {model: x}\n"
         f"stereo_depth:\n  ros__parameters: {VALUES}",
         VALUES,
@@ -48,14 +49,35 @@ def test_parameter_files_as_people_write_them(tmp_path, text):
         ("stereo_depth:\n  ros__parameters:\n  max_depth: 5.0", "max_depth must be indented under"),
         ("stereo_depth:\n  ros__parameters:\n    max_depth:5.0", "name: value"),
         ("stereo_depth:\n\tros__parameters: {}", "not valid YAML.*line 2"),
-        ("a/stereo_depth: {ros__parameters: {}}\nb/stereo_depth: {ros__parameters: {}}", "one node named"),
+        (
+            "a/stereo_depth: {ros__parameters: {}}\nb/stereo_depth: {ros__parameters: {}}",
+            "Choose a node with --namespace",
+        ),
         ("max_depth: 5,5", "max_depth must be a number, not '5,5'"),
-        ("", "no parameters"),
+        ("", "must hold lines"),
     ],
 )
 def test_a_faulty_file_is_named_with_its_fault(tmp_path, text, cause):
-    with pytest.raises(SettingsError, match=rf"params\.yaml: .*{cause}"):
+    with pytest.raises(SettingsError, match=rf"params\.yaml.*{cause}"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(("namespace", "depth"), [(None, 10), ("/", 10), ("front", 10), ("/rear/", 2), ("a/rear", 10)])
+def test_replay_and_launch_take_the_same_sections(tmp_path, namespace, depth):
+    text = "/**: {ros__parameters: {max_depth: 10}}\n/rear/*: {ros__parameters: {max_depth: 2}}"
+    assert load(tmp_path, text, namespace).max_depth == depth
+    node = f"/{(namespace or '').strip('/')}/stereo_depth".replace("//", "/")
+    assert read_parameters(tmp_path / "params.yaml", node) == {"max_depth": depth}
+
+
+@pytest.mark.parametrize("given", [[0, 8, 64, 32], "[0, 8, 64, 32]", "0,8,64,32", " 0 8 64 32", (0.0, 8.0, "64", 32)])
+def test_a_roi_as_people_write_it(given):
+    assert Settings(roi=given).roi == (0, 8, 64, 32)
+
+
+@pytest.mark.parametrize("given", [[], "", "[]", "None", None, [0, 0, 0, 0]])
+def test_no_roi(given):
+    assert Settings(roi=given) == Settings()
 
 
 @pytest.mark.parametrize(
@@ -71,6 +93,8 @@ def test_a_faulty_file_is_named_with_its_fault(tmp_path, text, cause):
         {"backend": "cuda"},
         {"rectify": "maybe"},
         {"model": None},
+        {"scale": 50},
+        *({"roi": roi} for roi in ([0, 0, 64], [-1, 0, 64, 32], [0, 8, 0, 32], [0.1, 0.1, 0.8, 0.8], "64x32", 5)),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(values):

@@ -40,15 +40,10 @@ class Rectifier:
     def __call__(self, left: Image, right: Image) -> tuple[Image, Image]:
         return self._views[0].rectify(left), self._views[1].rectify(right)
 
-    def unseen(self, disparity: NDArray[np.float32]) -> NDArray[np.bool_] | None:
-        """The pixels that, at this disparity, lie outside either camera's view; None if none can."""
-        left, right = (view.seen for view in self._views)
-        if right is None:
-            return None if left is None else ~left
-        columns = np.arange(self.rig.width, dtype=np.float32) - disparity
-        rows = np.repeat(np.arange(self.rig.height, dtype=np.float32)[:, None], self.rig.width, axis=1)
-        unseen: NDArray[np.bool_] = cv2.remap(right.view(np.uint8), columns, rows, cv2.INTER_NEAREST) == 0
-        return unseen if left is None else unseen | ~left
+    @property
+    def seen(self) -> tuple[NDArray[np.bool_] | None, NDArray[np.bool_] | None]:
+        """The pixels of each rectified view that its camera really saw; None where it saw all."""
+        return self._views[0].seen, self._views[1].seen
 
 
 class _View:

@@ -30,6 +30,9 @@ def command(
     params_file: Annotated[
         Path | None, _option("Node", "The node's parameter file.", "--params-file", "--params")
     ] = None,
+    namespace: Annotated[
+        str | None, _option("Node", "The node's namespace, which picks its part of that file.")
+    ] = None,
     param: Annotated[
         list[str] | None, _option("Node", "Any of its parameters. Repeatable.", "--param", "-p", metavar="NAME:=VALUE")
     ] = None,
@@ -72,7 +75,7 @@ def command(
 
     gates = scoring.parse_gates(fail_above, fail_below)
     given = {"model": model, "backend": backend, "threads": threads, "disparity_range": disparity_range}
-    settings = _settings(params_file, param or [], {**given, "calibration_file": calibration or None})
+    settings = _settings(params_file, namespace, param or [], {**given, "calibration_file": calibration or None})
     plan = Plan(
         topics=StereoTopics(left, right, left_info, right_info),
         rectify=rectify,
@@ -128,11 +131,12 @@ def command(
     scoring.enforce(gates, summary)
 
 
-def _settings(file: Path | None, assignments: list[str], given: dict[str, Any]) -> "Settings":
+def _settings(file: Path | None, namespace: str | None, assignments: list[str], given: dict[str, Any]) -> "Settings":
     """Options rule over `--param`, which rules over the file."""
+    from stereo_depth_ros.parameter_file import read_settings
     from stereo_depth_ros.settings import Settings
 
-    values = asdict(Settings.from_file(file) if file else Settings())
+    values = asdict(read_settings(file, namespace, log) if file else Settings())
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:

@@ -12,7 +12,6 @@ from stereo_depth_ros.cloud.thinning import thin
 
 if TYPE_CHECKING:
     from stereo_depth_ros.pipeline import Frame
-    from stereo_depth_ros.settings import Settings
 
 Fields = dict[str, Any]
 
@@ -47,14 +46,14 @@ def has_output(topic: str, frame: Frame) -> bool:
     return topic != LABELS or frame.result.labels is not None
 
 
-def message_fields(topic: str, frame: Frame, header: Any, settings: Settings) -> Fields:
+def message_fields(topic: str, frame: Frame, header: Any) -> Fields:
     """The message of `topic`, under the left image's `header`.
 
     A nested message is a dict, a sequence of messages a list of dicts, `data` a flat uint8 array that shares the
     frame's memory where it can, and any other array float64.
     """
     stamp = {"sec": header.stamp.sec, "nanosec": header.stamp.nanosec}
-    return _BUILDERS[topic](frame, {"stamp": stamp, "frame_id": header.frame_id}, settings)
+    return _BUILDERS[topic](frame, {"stamp": stamp, "frame_id": header.frame_id})
 
 
 def image_fields(pixels: NDArray[Any], encoding: str, header: Any) -> Fields:
@@ -96,7 +95,7 @@ def _region(width: int, height: int) -> Fields:
     return {"x_offset": 0, "y_offset": 0, "height": height, "width": width, "do_rectify": False}
 
 
-def _disparity(frame: Frame, header: Fields, _: Settings) -> Fields:
+def _disparity(frame: Frame, header: Fields) -> Fields:
     return {
         "header": header,
         "image": image_fields(frame.result.parallax, "32FC1", header),
@@ -109,7 +108,7 @@ def _disparity(frame: Frame, header: Fields, _: Settings) -> Fields:
     }
 
 
-def _cloud(points: NDArray[np.float32], header: Fields, settings: Settings, *, dense: bool) -> Fields:
+def _cloud(points: NDArray[np.float32], header: Fields, *, colour: bool, dense: bool) -> Fields:
     """`points` is [H,W,4] (x, y, z, rgb) or [H,W,5], with a label's bits last."""
     height, width, channels = points.shape
     layout = [("x", _FLOAT32), ("y", _FLOAT32), ("z", _FLOAT32), ("rgb", _FLOAT32), ("label", _UINT32)]
@@ -120,7 +119,7 @@ def _cloud(points: NDArray[np.float32], header: Fields, settings: Settings, *, d
         "fields": [
             {"name": name, "offset": 4 * index, "datatype": datatype, "count": 1}
             for index, (name, datatype) in enumerate(layout[:channels])
-            if name != "rgb" or settings.use_color
+            if name != "rgb" or colour
         ],
         "is_bigendian": False,
         "point_step": 4 * channels,
@@ -137,30 +136,29 @@ def _labelled_points(frame: Frame) -> NDArray[np.float32]:
     return np.dstack([points.view(np.uint32), labels.astype(np.uint32)]).view(np.float32)
 
 
-def _points(frame: Frame, header: Fields, settings: Settings) -> Fields:
-    return _cloud(_labelled_points(frame), header, settings, dense=False)
+def _points(frame: Frame, header: Fields) -> Fields:
+    return _cloud(_labelled_points(frame), header, colour=frame.settings.use_color, dense=False)
 
 
-def _thinned_points(frame: Frame, header: Fields, settings: Settings) -> Fields:
-    return _cloud(thin(_labelled_points(frame), frame.voxel_size)[np.newaxis], header, settings, dense=True)
+def _thinned_points(frame: Frame, header: Fields) -> Fields:
+    points = thin(_labelled_points(frame), frame.settings.voxel_size)
+    return _cloud(points[np.newaxis], header, colour=frame.settings.use_color, dense=True)
 
 
-def _depth_info(frame: Frame, header: Fields, _: Settings) -> Fields:
+def _depth_info(frame: Frame, header: Fields) -> Fields:
     rig = frame.rig
     projection = np.array([[rig.fx, 0, rig.cx, 0], [0, rig.fy, rig.cy, 0], [0, 0, 1, 0]], np.float64)
     return camera_info_fields(rig.width, rig.height, projection, header)
 
 
-_BUILDERS: dict[str, Callable[[Frame, Fields, Settings], Fields]] = {
+_BUILDERS: dict[str, Callable[[Frame, Fields], Fields]] = {
     DISPARITY: _disparity,
     POINTS: _points,
     THINNED_POINTS: _thinned_points,
     DEPTH_INFO: _depth_info,
-    DEPTH: lambda frame, header, _: image_fields(frame.result.depth, "32FC1", header),
-    DEPTH_MILLIMETRES: lambda frame, header, _: image_fields(frame.depth_millimetres(), "16UC1", header),
-    CONFIDENCE: lambda frame, header, _: image_fields(frame.result.confidence, "32FC1", header),
-    LABELS: lambda frame, header, _: image_fields(np.asarray(frame.result.labels, np.uint8), "mono8", header),
-    RECTIFIED_LEFT: lambda frame, header, _: image_fields(
-        frame.left, "rgb8" if frame.left.ndim == 3 else "mono8", header
-    ),
+    DEPTH: lambda frame, header: image_fields(frame.result.depth, "32FC1", header),
+    DEPTH_MILLIMETRES: lambda frame, header: image_fields(frame.depth_millimetres(), "16UC1", header),
+    CONFIDENCE: lambda frame, header: image_fields(frame.result.confidence, "32FC1", header),
+    LABELS: lambda frame, header: image_fields(np.asarray(frame.result.labels, np.uint8), "mono8", header),
+    RECTIFIED_LEFT: lambda frame, header: image_fields(frame.left, "rgb8" if frame.left.ndim == 3 else "mono8", header),
 }

@@ -1,123 +1,58 @@
-"""A pair and its calibration in; disparity, depth and cloud out. The node, replay and `match` all run this."""
+"""A pair and its calibration in; disparity, depth and cloud out. The node, replay and `match` all run `_run`."""
 
 import logging
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stereo_depth_ros.alignment.rows import AlignmentWatch, alignment_of
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration, load_calibration
 from stereo_depth_ros.camera.rectification import Image, Rectifier
 from stereo_depth_ros.camera.rig import StereoRig
-from stereo_depth_ros.cloud.thinning import thin
 from stereo_depth_ros.errors import CalibrationError, FrameError, SettingsError
 from stereo_depth_ros.image.encodings import decode_pixels
 from stereo_depth_ros.image.pixels import BitDepth, Pixels, check_same_size, check_size, checked_pair, split_views
-from stereo_depth_ros.matcher import Limits, Reconstruction, StereoMatcher
+from stereo_depth_ros.matcher import Limits
+from stereo_depth_ros.pipeline.filters import Mask, MaskFile, ViewFilter, drop_speckles
+from stereo_depth_ros.pipeline.frame import Frame
 from stereo_depth_ros.pipeline.supervisor import Supervisor
+from stereo_depth_ros.pipeline.window import Window
+from stereo_depth_ros.result import Reconstruction
 from stereo_depth_ros.settings import Settings
-from stereo_depth_ros.sync.pairing import Side, stamp_of
+from stereo_depth_ros.sync.stamps import SIDES
+from stereo_depth_ros.sync.synchroniser import Pair
 
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """One pair's result."""
-
-    left: Image
-    right: Image
-    """Both rectified: RGB [H, W, 3] or grey [H, W]."""
-    rig: StereoRig
-    result: Reconstruction
-    vertical_error: float | None
-    """In pixels, as last measured; None until a scene has shown enough detail."""
-    timings: dict[str, float]
-    """Seconds by stage."""
-    voxel_size: float = 0.0
-
-    def depth_millimetres(self) -> NDArray[np.uint16]:
-        """0 where invalid, and beyond the 65.535 m that 16 bits hold."""
-        millimetres = np.rint(self.result.depth * np.float32(1000))
-        return np.where(millimetres <= 65535, millimetres, 0).astype(np.uint16)
-
-    def thinned(self) -> NDArray[np.float32]:
-        """[N, 4]: one real point of each voxel."""
-        return thin(self.result.points, self.voxel_size)
+Views = tuple[Image, Image]
 
 
 class _Geometry(NamedTuple):
-    source: tuple[Any, ...]  # all that the other two depend on
+    source: tuple[Any, ...]  # all that the others depend on
     rectifier: Rectifier
     watch: AlignmentWatch
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """A decoded pair."""
-
-    left: Image
-    right: Image
-    stamp: float | None
-    timings: dict[str, float]
-    rectified: tuple[Rectifier, tuple[Image, Image]] | None = None
-    """It counts only if that rectifier is still the right one at the pair's turn."""
-
-
 class Pipeline:
-    """One thread processes. Any may `prepare`, and call `set_info` and `update`, which count from the next pair on."""
+    """One thread processes. Any may call `update`, which counts from the next pair on. A StereoError means no cloud."""
 
     def __init__(self, settings: Settings, log: Callable[[str], None] | None = None) -> None:
         self.settings = settings
         self._log = log or logging.getLogger("stereo_depth_ros").info
         self._from_file = load_calibration(settings.calibration_paths) if settings.calibration_paths else None
-        self._infos: dict[str, CameraCalibration] = {}
+        self._mask = MaskFile(Path(settings.mask_file).expanduser()) if settings.mask_file else None
         self._bit_depth = BitDepth()
         self._geometry: _Geometry | None = None
+        self._window_for = lru_cache(1)(Window)
+        self._view_filter: ViewFilter | None = None
         self._announced = ""
-        self._matched = replace(settings, confidence_threshold=-1.0)  # the threshold comes with each pair
-        self._supervisor = Supervisor(lambda: matcher_for(self._matched, self._log))
+        self._supervisor = Supervisor(settings, self._log)
+        self.backend = self._supervisor.backend
 
-    @property
-    def backend(self) -> str:
-        return self._supervisor.backend
-
-    def set_info(self, side: Side, message: Any) -> None:
-        """Keeps a CameraInfo, whatever its stamp. It is judged when a pair needs it."""
-        self._infos[side] = CameraCalibration.from_message(message)
-
-    def update(self, settings: Settings) -> None:
-        """Raises SettingsError, and changes nothing, if a parameter differs that is fixed at the start."""
-        if fixed := self.settings.fixed_differences(settings):
-            raise SettingsError(f"{', '.join(fixed)} cannot change while running.")
-        self.settings = settings
-
-    def process(self, left_message: Any, right_message: Any | None = None) -> Frame:
-        """Of two Image or CompressedImage messages, or one that holds both views. A StereoError means no cloud."""
-        calibration = self._calibration()
-        return self._process(self._decode(left_message, right_message), calibration)
-
-    def prepare(self, left_message: Any, right_message: Any | None = None) -> Prepared:
-        """Decodes, rectifies and uploads a pair while the one before it is processed. `finish` does the rest."""
-        pair, geometry = self._decode(left_message, right_message), self._geometry
-        if geometry is None:
-            return pair
-        start = time.perf_counter()
-        views = geometry.rectifier(pair.left, pair.right)
-        timings = pair.timings | {"ahead": time.perf_counter() - start}
-        return replace(pair, timings=timings, rectified=(geometry.rectifier, views))
-
-    def finish(self, pair: Prepared) -> Frame:
-        """What `process` would give now."""
-        return self._process(pair, self._calibration())
-
-    def inspect(self, left_message: Any, right_message: Any | None = None) -> None:
-        """Raises what `process` would raise before it matches, and starts no inference."""
-        calibration = self._calibration()
-        self._check(self._decode(left_message, right_message), calibration, self.settings)
+    def process(self, pair: Pair, confidence: bool = True) -> Frame:
+        """Of the synchroniser's messages. With `confidence` false, the result may lack that plane."""
+        return self._run(self._decode(pair), self._calibration(pair), pair.stamp() / 1e9, confidence)
 
     def process_images(self, left: Image, right: Image, calibration: StereoCalibration | StereoRig) -> Frame:
         """Of two uint8 images, RGB or grey, which need have nothing to do with the pair before."""
@@ -125,89 +60,105 @@ class Pipeline:
         check_size(left.shape[1], left.shape[0])
         if isinstance(calibration, StereoRig):
             calibration = StereoCalibration.from_rig(calibration)
-        return self._process(Prepared(left, right, None, {}), calibration)
+        # The points take their colours when first read, by when the caller may have refilled the image.
+        return self._run((left.copy(), right), calibration, None, True)
+
+    def _run(self, views: Views, calibration: StereoCalibration, stamp: float | None, confidence: bool) -> Frame:
+        settings = self.settings
+        measures: dict[str, float] = {}
+        warnings: list[str] = []
+        # rectify
+        _, rectifier, watch = self._geometry_for(views, calibration, settings)
+        left, right = rectifier(*views)
+        # align
+        if settings.check_alignment and (error := watch.check(*views, stamp)) is not None:
+            measures["vertical error (px)"] = error
+        # crop and scale
+        window = self._window_for(rectifier.rig, settings.roi, settings.scale, settings.disparity_range)
+        drop_hidden = self._view_filter_for(window, *rectifier.seen)
+        left, right = window(left), window(right)
+        # match
+        result = self._match(left, right, window, settings, confidence)
+        if settings.check_alignment:
+            watch.review(*views, float(np.mean(result.valid[::8, ::8])))
+        # filter
+        result = drop_hidden(result)
+        result = drop_speckles(result, settings.speckle_size)
+        result = window.trim_result(result)
+
+        self._announce(result, settings)
+        return Frame(result.image, window.trim(right), result, rectifier.rig, settings, measures, warnings)
+
+    def inspect(self, pair: Pair) -> None:
+        """Raises what `process` would raise before it matches, and starts no inference."""
+        settings, views = self.settings, self._decode(pair)
+        _, rectifier, watch = self._geometry_for(views, self._calibration(pair), settings)
+        if settings.check_alignment:
+            watch.check(*views, pair.stamp() / 1e9)
+        window = self._window_for(rectifier.rig, settings.roi, settings.scale, settings.disparity_range)
+        self._view_filter_for(window, *rectifier.seen)
+
+    def update(self, settings: Settings) -> None:
+        """Raises SettingsError, and changes nothing, if a parameter differs that is fixed at the start."""
+        if fixed := self.settings.fixed_differences(settings):
+            raise SettingsError(f"{', '.join(fixed)} cannot change while running.")
+        self.settings = settings
 
     def close(self) -> None:
-        self._supervisor.restart()
+        self._supervisor.close()
 
-    def _calibration(self) -> StereoCalibration:
+    def _decode(self, pair: Pair) -> Views:
+        if pair.right is None:
+            views = split_views(_decoded(pair.left, "side-by-side"))
+        else:
+            views = _decoded(pair.left, "left"), _decoded(pair.right, "right")
+        left, right = self._bit_depth.to_bytes(*views, bits=self.settings.bit_depth)
+        return left, right
+
+    def _calibration(self, pair: Pair) -> StereoCalibration:
         if self._from_file:
             return self._from_file
-        if missing := [side for side in ("left", "right") if side not in self._infos]:
-            raise CalibrationError(
-                f"No CameraInfo has come from the {' or the '.join(missing)} camera. "
-                "Check the camera_info topics, or set calibration_file."
-            )
-        return StereoCalibration(self._infos["left"], self._infos["right"])
+        if missing := [side for side in SIDES if side not in pair.infos]:
+            raise CalibrationError(f"The pair has no CameraInfo of the {' or the '.join(missing)} camera.")
+        left, right = (CameraCalibration.from_message(pair.infos[side]) for side in SIDES)
+        return StereoCalibration(left, right)
 
-    def _decode(self, left_message: Any, right_message: Any | None) -> Prepared:
-        start = time.perf_counter()
-        if right_message is None:
-            views = split_views(_decoded(left_message, "side-by-side"))
-        else:
-            views = _decoded(left_message, "left"), _decoded(right_message, "right")
-        left, right = self._bit_depth.to_bytes(*views, bits=self.settings.bit_depth)
-        return Prepared(left, right, stamp_of(left_message) / 1e9, {"decode": time.perf_counter() - start})
-
-    def _check(
-        self, pair: Prepared, calibration: StereoCalibration, settings: Settings
-    ) -> tuple[_Geometry, float | None]:
-        """The pair's geometry and vertical error."""
-        geometry = self._geometry_for(pair.left, pair.right, calibration, settings)
-        return geometry, geometry.watch.check(pair.left, pair.right, pair.stamp) if settings.check_alignment else None
-
-    def _process(self, pair: Prepared, calibration: StereoCalibration) -> Frame:
-        settings, start = self.settings, time.perf_counter()
-        (_, rectifier, watch), vertical_error = self._check(pair, calibration, settings)
-        checked = time.perf_counter()
-        ahead = pair.rectified
-        views = ahead[1] if ahead and ahead[0] is rectifier else rectifier(pair.left, pair.right)
-        timings = pair.timings | {"check": checked - start, "rectify": time.perf_counter() - checked}
-
-        if settings.disparity_range != self._matched.disparity_range:
-            self._matched = replace(self._matched, disparity_range=settings.disparity_range)
-            self._supervisor.restart()
-        limits = Limits(settings.min_depth, settings.max_depth or None, _threshold(settings))
-        result = self._supervisor.run(lambda matcher: matcher.reconstruct(*views, rectifier.rig, limits))
-        result = result.without(rectifier.unseen(result.disparity))
-        if settings.check_alignment:
-            watch.review(pair.left, pair.right, float(np.mean(result.valid[::8, ::8])))
-        self._announce(rectifier.rig, result.disparity_range, settings)
-        return Frame(*views, rectifier.rig, result, vertical_error, timings | result.timings, settings.voxel_size)
-
-    def _geometry_for(self, left: Image, right: Image, calibration: StereoCalibration, settings: Settings) -> _Geometry:
-        size = left.shape[1], left.shape[0]
-        check_same_size(left, right)
+    def _geometry_for(self, views: Views, calibration: StereoCalibration, settings: Settings) -> _Geometry:
+        check_same_size(*views)
+        shape = views[0].shape
         # As text, since a NaN in an entry that is not used would never equal itself.
-        source = (repr(calibration), calibration.variant, left.shape, settings.baseline, settings.max_vertical_error)
+        source = (repr(calibration), calibration.variant, shape, settings.baseline, settings.max_vertical_error)
         if self._geometry is None or self._geometry.source != source:
-            chosen = calibration.for_images(size, colour=left.ndim == 3)
+            size = shape[1], shape[0]
+            chosen = calibration.for_images(size, colour=len(shape) == 3)
             rectifier = Rectifier(chosen, size, settings.rectify, settings.baseline)
             watch = AlignmentWatch(partial(alignment_of, rectifier=rectifier, limit=settings.max_vertical_error))
             self._geometry = _Geometry(source, rectifier, watch)
         return self._geometry
 
-    def _announce(self, rig: StereoRig, disparity_range: int, settings: Settings) -> None:
-        nearest, farthest = rig.depth_range(disparity_range)
+    def _view_filter_for(self, window: Window, left: Mask | None, right: Mask | None) -> ViewFilter:
+        if self._view_filter is None or not self._view_filter.is_for(window, left, right):
+            self._view_filter = ViewFilter(window, left, right, self._mask)
+        return self._view_filter
+
+    def _match(self, left: Image, right: Image, window: Window, settings: Settings, confidence: bool) -> Reconstruction:
+        limits = Limits(settings.min_depth, settings.max_depth or None, settings.threshold)
+        searched = window.disparity_range if settings.roi else settings.disparity_range
+        return self._supervisor.run(searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits))
+
+    def _announce(self, result: Reconstruction, settings: Settings) -> None:
+        rig = result.rig
+        nearest, farthest = rig.depth_range(result.disparity_range)
         nearest, farthest = max(nearest, settings.min_depth), settings.max_depth or farthest
         text = (
             f"{rig.width}x{rig.height}, fx {rig.fx:.1f} px, baseline {rig.baseline:.4g} m, disparity range "
-            f"{disparity_range}: the nearest depth is {nearest:.2f} m and the farthest {farthest:.2f} m."
+            f"{result.disparity_range}: the nearest depth is {nearest:.2f} m and the farthest {farthest:.2f} m."
         )
         if nearest >= farthest:
             text += " That leaves no points: change min_depth, max_depth or disparity_range."
         if text != self._announced:
             self._announced = text
             self._log(text)
-
-
-def matcher_for(settings: Settings, log: Callable[[str], None]) -> StereoMatcher:
-    disparity_range, threads = settings.disparity_range or None, settings.threads or None
-    return StereoMatcher(settings.model, disparity_range, threads, settings.backend, _threshold(settings), log)
-
-
-def _threshold(settings: Settings) -> float | None:
-    return settings.confidence_threshold if settings.confidence_threshold >= 0 else None
 
 
 def _decoded(message: Any, name: str) -> Pixels:

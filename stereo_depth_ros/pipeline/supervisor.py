@@ -1,64 +1,61 @@
-"""Keeps a matcher running: one that fails is replaced, a bounded number of times."""
+"""Keeps a matcher running: one whose backend fails is replaced, a bounded number of times."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
-from stereo_depth_ros.errors import BackendError, StereoError
+from stereo_depth_ros.errors import BackendError, FatalBackendError
 from stereo_depth_ros.matcher import StereoMatcher
+from stereo_depth_ros.settings import Settings
 
 T = TypeVar("T")
 
 PAUSES = (0.0, 0.0, 1.0, 4.0, 15.0)  # seconds before each retry; a success starts the count anew
 
 
+def matcher_for(settings: Settings, log: Callable[[str], None]) -> StereoMatcher:
+    disparity_range, threads = settings.disparity_range or None, settings.threads or None
+    return StereoMatcher(settings.model, disparity_range, threads, settings.backend, settings.threshold, log)
+
+
 class Supervisor:
-    def __init__(self, create: Callable[[], StereoMatcher]) -> None:
-        self._create = create
-        self._matcher: StereoMatcher | None = create()
+    def __init__(self, settings: Settings, log: Callable[[str], None]) -> None:
+        self._settings, self._log = replace(settings, confidence_threshold=-1.0), log  # that comes with each pair
+        self._matcher: StereoMatcher | None = matcher_for(self._settings, log)
         self.backend = self._matcher.backend
         self._failures = 0
         self._retry_at = 0.0
         self._fault = ""
 
-    @property
-    def matcher(self) -> StereoMatcher | None:
-        """None from a failure or restart until the next job."""
-        return self._matcher
-
-    def run(self, job: Callable[[StereoMatcher], T]) -> T:
-        """Raises BackendError if the backend fails, during the pause that follows, and after the last retry."""
-        if self._failures > len(PAUSES) or time.monotonic() < self._retry_at:
+    def run(self, disparity_range: int, job: Callable[[StereoMatcher], T]) -> T:
+        """Raises BackendError on a failure and in the pause after it, and FatalBackendError when no retry is left."""
+        if disparity_range != self._settings.disparity_range:
+            self._settings = replace(self._settings, disparity_range=disparity_range)
+            self.close()
+        if time.monotonic() < self._retry_at:
             raise BackendError(self._fault)
         try:
-            self._matcher = self._matcher or self._create()
+            self._matcher = self._matcher or matcher_for(self._settings, self._log)
             result = job(self._matcher)
-        except Exception as error:
-            if isinstance(error, StereoError) and not isinstance(error, BackendError):
-                raise
-            self._fail(error)
+        except BackendError as error:
+            self.close()
+            fault = f"The {self.backend} backend failed: {str(error).rstrip('.')}."
+            if isinstance(error, FatalBackendError):
+                raise FatalBackendError(fault) from error
+            if self._failures == len(PAUSES):
+                raise FatalBackendError(f"{fault} Gave up after {len(PAUSES)} retries.") from error
+            self._retry_at = time.monotonic() + PAUSES[self._failures]
+            self._failures += 1
+            self._fault = f"{fault} Retry {self._failures} of {len(PAUSES)} follows."
             raise BackendError(self._fault) from error
         self._failures = 0
         return result
 
-    def restart(self) -> None:
-        """Frees the matcher and forgets its failures. The next job gets a new one."""
-        self._failures, self._retry_at = 0, 0.0
-        self._discard()
-
-    def _discard(self) -> None:
+    def close(self) -> None:
+        """Frees the matcher. The next job gets a new one."""
         matcher, self._matcher = self._matcher, None
         if matcher is not None:
             with suppress(BackendError):  # a lost device cannot free its buffers either
                 matcher.close()
-
-    def _fail(self, error: Exception) -> None:
-        self._discard()
-        self._failures += 1
-        if self._failures > len(PAUSES):
-            outlook = f"Gave up after {len(PAUSES)} retries: mend the cause, and restart."
-        else:
-            self._retry_at = time.monotonic() + PAUSES[self._failures - 1]
-            outlook = f"Retry {self._failures} of {len(PAUSES)} follows."
-        self._fault = f"The {self.backend} backend failed: {str(error).rstrip('.') or type(error).__name__}. {outlook}"

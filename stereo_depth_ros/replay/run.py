@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -31,7 +32,7 @@ from stereo_depth_ros.replay.source import Source
 from stereo_depth_ros.replay.topics import StereoTopics, find_topics
 from stereo_depth_ros.replay.truth import Truth, find_truth
 from stereo_depth_ros.settings import Settings
-from stereo_depth_ros.sync.pairing import Pair, stamp_of
+from stereo_depth_ros.sync.synchroniser import Pair
 
 WRITTEN = (outputs.DEPTH_INFO, outputs.DISPARITY, outputs.DEPTH, outputs.CONFIDENCE, outputs.LABELS, outputs.POINTS)
 
@@ -59,9 +60,8 @@ class Plan:
 
 def _evaluate_has(settings: Settings) -> bool:
     """Whether `evaluate` could be run with these settings."""
-    return not any(
-        (settings.rectify, settings.calibration_file, settings.baseline, settings.min_depth, settings.max_depth)
-    )
+    geometry = settings.rectify, settings.calibration_file, settings.baseline, settings.scale, settings.roi
+    return not any((*geometry, settings.min_depth, settings.max_depth, settings.mask_file))
 
 
 class Replay:
@@ -76,6 +76,8 @@ class Replay:
             raise SettingsError(
                 f"The time span is empty. It counts seconds into the bag, which is {length:.2f} s long."
             )
+        if not settings.enabled:
+            raise SettingsError("enabled is false, so no pair would be matched. Pass -p enabled:=true.")
         self._notes: list[str] = []
         wanted = settings if plan.rectify is None else replace(settings, rectify=plan.rectify)
         self._topics = find_topics(bag, plan.topics, wanted)
@@ -102,6 +104,7 @@ class Replay:
         self._pipelines = {method: Pipeline(self._models[method], self._log) for method in piped}
         self._refused: Counter[str] = Counter()
         self._refusal: str | None = None
+        self._warnings: dict[str, str] = {}  # the first of each kind
         self._name: str | None = None
         self._world: str | None = plan.map_frame
         self.done = 0
@@ -123,8 +126,8 @@ class Replay:
             fused = FusedMap(scratch, self._plan.map_voxel, self._plan.map_depth)
             try:
                 with BagWriter(out / BAG, self._plan.storage) as writer:
-                    for time, pair in self._pairs(writer, progress):
-                        self._process(time, pair, writer, board, fused)
+                    for pair in self._pairs(writer, progress):
+                        self._process(pair, writer, board, fused)
             except (StereoError, OSError) as error:
                 if not self.done:
                     raise
@@ -159,7 +162,7 @@ class Replay:
                 self.failure = f"The bag holds {self.done} pairs, but the other results cannot be written: {error}"
         return summary
 
-    def _pairs(self, writer: BagWriter, progress: Callable[[float], None]) -> Iterator[tuple[int, Pair]]:
+    def _pairs(self, writer: BagWriter, progress: Callable[[float], None]) -> Iterator[Pair]:
         """The pairs that the stride picks. TF is copied on the way."""
 
         def pass_on(record: Record) -> None:
@@ -173,44 +176,42 @@ class Replay:
         for record in self._bag.records(list(filter(is_static, tf)), stop=self._start):
             pass_on(record)
         count = 0
-        for time, pair in self._source.pairs([*tf, BENCHMARK_TOPIC], pass_on):
+        for pair in self._source.pairs([*tf, BENCHMARK_TOPIC], pass_on):
             if self.interrupted:
                 return
             if pair is not None:
                 if count % self._plan.stride == 0:
-                    yield time, pair
+                    yield pair
                 count += 1
-            progress((time - self._start) / max(1, min(self._stop, self._bag.end) - self._start))
+            progress((self._source.time - self._start) / max(1, min(self._stop, self._bag.end) - self._start))
         progress(1.0)
 
-    def _match(self, time: int, pair: Pair) -> tuple[Frame, dict[str, Estimate], Map | None]:
+    def _match(self, pair: Pair) -> tuple[Frame, dict[str, Estimate], Map | None]:
         """What the node would publish, each method's estimate, and the truth."""
-        frames = {}
-        for method, pipeline in self._pipelines.items():
-            for side, info in self._source.infos.items():
-                pipeline.set_info(side, info)
-            frames[method] = pipeline.process(*pair)
+        frames = {method: pipeline.process(pair) for method, pipeline in self._pipelines.items()}
         frame, rig = frames[OURS], frames[OURS].rig
-        truth = self._truth.disparity(time, pair.left.header, rig, self._motion.tree) if self._truth else None
+        truth = self._truth.disparity(pair.time, pair.left.header, rig, self._motion.tree) if self._truth else None
         estimates = {method: estimate_of(each.result) for method, each in frames.items()}
         if self._benchmark:
             return frame, {**self._benchmark.estimates(frame.left, frame.right, truth), NODE: estimates[OURS]}, truth
         search = self._models[OURS].disparity_range or frame.result.disparity_range
         return frame, {**estimates, SGBM: sgbm_estimate(frame.left, frame.right, search, round(rig.offset))}, truth
 
-    def _process(self, time: int, pair: Pair, writer: BagWriter, board: Scoreboard, fused: FusedMap) -> None:
-        header, stamp = pair.left.header, stamp_of(pair.left)
+    def _process(self, pair: Pair, writer: BagWriter, board: Scoreboard, fused: FusedMap) -> None:
+        header, stamp, time = pair.left.header, pair.stamp(), pair.time
         self._motion.advance(time, stamp)
         try:
-            frame, estimates, truth = self._match(time, pair)
+            frame, estimates, truth = self._match(pair)
         except (FrameError, CalibrationError) as error:
             self._refused["bad calibration" if isinstance(error, CalibrationError) else "refused"] += 1
             self._refusal = self._refusal or str(error)
             return
         rig = frame.rig
+        for warning in frame.warnings:
+            self._warnings.setdefault(re.sub(r"[-\d.]+", "", warning), warning)
         for topic in WRITTEN:
             if outputs.has_output(topic, frame):
-                fields = outputs.message_fields(topic, frame, header, self._models[OURS])
+                fields = outputs.message_fields(topic, frame, header)
                 writer.write(f"/{topic}", outputs.TOPICS[topic], time, fields)
         writer.flush()
 
@@ -235,6 +236,9 @@ class Replay:
             yield self.failure
         if self._refusal:
             yield f"{sum(self._refused.values())} pairs gave no depth. The first: {self._refusal}"
+        yield from self._warnings.values()
+        if self._source.warning:
+            yield self._source.warning
         if self._source.problem:
             yield f"For a time, pairs were lost. {self._source.problem}"
         for reason, count in self._truth.misses.items() if self._truth else ():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,53 +18,28 @@ from stereo_depth_ros.image.encodings import decode
 from stereo_depth_ros.image.pixels import split_views
 from stereo_depth_ros.replay.topics import StereoTopics, is_rectified
 from stereo_depth_ros.settings import Settings
-from stereo_depth_ros.sync.pairing import Pair, Pairer, Side, stamp_of
-
-SIDES: tuple[Side, Side] = ("left", "right")
-
-
-class _Losses:
-    """Counts the instants that gave no pair: two images that missed each other are one, and so is a lone image."""
-
-    def __init__(self) -> None:
-        self._lost = 0
-        self._waiting: list[tuple[int, Side]] = []
-        self._latest: dict[Side, int] = {}
-        self._period = math.inf
-
-    def add(self, side: Side, stamp: int, pair: Pair | None) -> None:
-        if stamp > self._latest.get(side, stamp):
-            self._period = min(self._period, stamp - self._latest[side])
-        self._latest[side] = stamp
-        self._waiting.append((stamp, side))
-        if pair is not None:
-            paired = [(stamp_of(image), each) for image, each in zip(pair, SIDES, strict=True) if image is not None]
-            for image in paired:
-                with suppress(ValueError):
-                    self._waiting.remove(image)
-            self._lost += self._instants([image for image in self._waiting if image < min(paired)])
-            self._waiting = [image for image in self._waiting if image >= min(paired)]
-
-    def _instants(self, images: list[tuple[int, Side]]) -> int:
-        close = sum(a[1] != b[1] and b[0] - a[0] < self._period / 2 for a, b in pairwise(sorted(images)))
-        return len(images) - close
-
-    @property
-    def count(self) -> int:
-        return self._lost + self._instants(self._waiting)
+from stereo_depth_ros.sync.stamps import SIDES, Side
+from stereo_depth_ros.sync.synchroniser import Pair, Synchroniser
 
 
 class Source:
-    """`infos` has each side's latest CameraInfo: before the span if there is one, else the first of the bag."""
+    """`infos` has each side's CameraInfo at the start: the last before the span, or else the first of the bag."""
 
     def __init__(self, bag: Bag, topics: StereoTopics, settings: Settings, start: int, stop: int) -> None:
         self._bag, self._topics, self._start, self._stop = bag, topics, start, stop
         self._images = {topic: side for topic, side in zip(topics[:2], SIDES, strict=True) if topic}
         self._info_sides = {topic: side for topic, side in zip(topics[2:], SIDES, strict=True) if topic}
-        self._pairer = Pairer(settings)
-        self._losses = _Losses()
+        self.time = start
+        """When the latest message was recorded."""
+        self._lost: list[tuple[int, Side]] = []
+        self._synchroniser = Synchroniser(
+            replace(settings, side_by_side=not topics.right),
+            lambda: self.time,
+            lambda _, side, stamp: self._lost.append((stamp, side)),
+        )
         self._damaged = 0
         self.problem: str | None = None
+        self.warning: str | None = None
         self.infos: dict[Side, Any] = {side: bag.first(topic) for topic, side in self._info_sides.items()}
         for record in bag.records(self._info_sides, stop=start):
             with suppress(FrameError):
@@ -90,9 +64,14 @@ class Source:
         except StereoError:
             return replace(settings, rectify=not calibration.is_ideal)
 
-    def pairs(self, others: list[str], on_other: Callable[[Record], None]) -> Iterator[tuple[int, Pair | None]]:
-        """For each image: when it was recorded, and the pair that it completes. `others` go to `on_other`."""
+    def pairs(self, others: list[str], on_other: Callable[[Record], None]) -> Iterator[Pair | None]:
+        """None after each image, so that a bag without pairs still shows progress. `others` go to `on_other`."""
+        synchroniser = self._synchroniser
+        for side, info in self.infos.items():
+            synchroniser.add_info(side, info)
         for record in self._bag.records([*self._images, *self._info_sides, *others], self._start, self._stop):
+            self.time = record.time
+            yield from synchroniser.poll()
             if record.topic in others:
                 on_other(record)
                 continue
@@ -103,14 +82,17 @@ class Source:
                 self.problem = str(error)
                 continue
             if record.topic in self._info_sides:
-                self.infos[self._info_sides[record.topic]] = message
-                continue
-            side = self._images[record.topic]
-            pair = self._pairer.add(side, message) if self._topics.right else Pair(message, None)
-            self._losses.add(side, stamp_of(message), pair)
-            self.problem = self._pairer.problem or self.problem
-            yield record.time, pair
+                yield from synchroniser.add_info(self._info_sides[record.topic], message)
+            else:
+                yield from synchroniser.add_image(self._images[record.topic], message)
+                self.problem = synchroniser.pairer.problem or self.problem
+                self.warning = self.warning or synchroniser.pairer.warning
+                yield None
+        yield from synchroniser.flush()
 
     @property
     def drops(self) -> Counter[str]:
-        return +Counter({"unpaired": self._losses.count, "damaged message": self._damaged})
+        """Two images that missed each other count as one lost pair, and so does a lone image."""
+        reach = self._synchroniser.pairer.period / 2
+        missed = sum(a[1] != b[1] and b[0] - a[0] < reach for a, b in pairwise(sorted(self._lost)))
+        return +Counter({"unpaired": len(self._lost) - missed, "damaged message": self._damaged})

@@ -23,7 +23,7 @@ from stereo_depth_ros.errors import CalibrationError, DataError, FrameError
 from stereo_depth_ros.evaluation.metrics import Map
 from stereo_depth_ros.replay.motion import MARGIN
 from stereo_depth_ros.replay.topics import StereoTopics, info_topic, is_rectified, named_topic
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.sync.stamps import stamp_of
 
 TYPES = (IMAGE, COMPRESSED_IMAGE, DISPARITY_IMAGE, CLOUD)
 IMAGE_TOLERANCE, LIDAR_TOLERANCE = 0.01, 0.05

@@ -1,28 +1,10 @@
 """The node's status on /diagnostics."""
 
-from collections import Counter
-
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from stereo_depth_ros.ros.faults import Fault
 from stereo_depth_ros.ros.qos import PUBLISHER_OPTIONS, checked_overrides
-from stereo_depth_ros.ros.tally import Tally
-
-_COUNTS = {"received": "pair", "computed": "computed", "published": "output"}
-_MEDIANS = ("latency (ms)", "inference (ms)", "image age (ms)", "valid share", "vertical error (px)")
-
-
-def measurements(tally: Tally, unpaired: Counter[str]) -> dict[str, str]:
-    """Rates and medians are of the latest frames; counts are since the start."""
-    values = {f"{event} rate (Hz)": f"{tally.rate(event):.1f}" for event in ("left", "right", "pair", "output")}
-    for name in _MEDIANS:
-        value = tally.median(name)
-        values[name] = "unknown" if value is None else f"{value:.{1 if 'ms' in name else 3}f}"
-    values |= {f"pairs {name}": str(tally.count(event)) for name, event in _COUNTS.items()}
-    drops = tally.drops() + unpaired
-    values["dropped"] = str(sum(drops.values()))
-    return values | {f"dropped: {cause}": str(count) for cause, count in sorted(drops.items())}
 
 
 class Diagnostics:

@@ -3,9 +3,12 @@
 import os
 import sys
 import threading
+import traceback
 from typing import Any
 
+from stereo_depth_ros.errors import FatalBackendError, StereoError
 from stereo_depth_ros.ros.process import run_executable, spin
+from stereo_depth_ros.ros.status import CRASHED
 
 
 def _create_node() -> Any:
@@ -15,12 +18,22 @@ def _create_node() -> Any:
 
 
 def run(arguments: list[str]) -> None:
-    """Runs the node until Ctrl-C or SIGTERM. `arguments` is a whole command line."""
-    spin(_create_node, arguments)
-    if any(thread.name == "compute" for thread in threading.enumerate()):
-        # Python would unload the runtime from under the thread that is still inside it.
+    """Runs the node until Ctrl-C, SIGTERM or a crash. `arguments` is a whole command line."""
+    status = CRASHED
+    try:
+        spin(_create_node, arguments)
+        status = 0
+    except FatalBackendError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    except (StereoError, OSError):
+        raise  # only the start raises these, and a restart would not help
+    except Exception:
+        traceback.print_exc()
+    if status or any(thread.name == "compute" for thread in threading.enumerate()):
+        # Python would unload the runtime from under a thread that is still inside it, or wait for a lost device.
         sys.stdout.flush()
-        os._exit(0)
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def main() -> None:

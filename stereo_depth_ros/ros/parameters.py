@@ -24,9 +24,9 @@ class Parameters:
         # Settings reads them before rclpy does, which refuses max_depth:=5 for not being 5.0.
         self._given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
         self.settings = Settings(**{name: value for name, value in self._given.items() if name in _NAMES})
+        values = self.settings.as_parameters()
         for entry in fields(Settings):
-            value = getattr(self.settings, entry.name)
-            node.declare_parameter(entry.name, value, _descriptor(entry), ignore_override=True)
+            node.declare_parameter(entry.name, values[entry.name], _descriptor(entry), ignore_override=True)
         node.add_on_set_parameters_callback(self._change)
 
     def warn_of_unknown(self) -> None:
@@ -51,7 +51,9 @@ class Parameters:
 def _descriptor(entry: "Field[Any]") -> ParameterDescriptor:
     is_float = isinstance(entry.default, float)
     descriptor = ParameterDescriptor(
-        description=entry.metadata["description"], read_only=not entry.metadata["dynamic"], dynamic_typing=is_float
+        description=entry.metadata["description"],
+        read_only=not entry.metadata["dynamic"],
+        dynamic_typing=isinstance(entry.default, float | tuple),  # so that 5 may stand for 5.0, and [] for no roi
     )
     if entry.metadata["choices"]:
         descriptor.additional_constraints = f"One of {', '.join(map(str, entry.metadata['choices']))}."

@@ -32,8 +32,7 @@ class Publishers:
         """The topics that have a subscriber."""
         return [topic for topic, publisher in self._publishers.items() if publisher.get_subscription_count()]
 
-    def publish(self, frame: Frame, header: Any, settings: Settings) -> None:
-        for topic in self.wanted():
+    def publish(self, topics: list[str], frame: Frame, header: Any) -> None:
+        for topic in topics:
             if has_output(topic, frame):
-                fields = message_fields(topic, frame, header, settings)
-                self._publishers[topic].publish(to_message(TOPICS[topic], fields))
+                self._publishers[topic].publish(to_message(TOPICS[topic], message_fields(topic, frame, header)))

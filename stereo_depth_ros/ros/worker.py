@@ -1,42 +1,32 @@
-"""Prepares, computes and publishes on three threads, always on the newest pair. It knows nothing of rclpy."""
+"""Matches on one thread and publishes on another, always the newest pair. It knows nothing of rclpy."""
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-from stereo_depth_ros.ros.job import Job
-
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-class Worker(Generic[Result]):
-    """Nothing queues: one pair may wait, and a newer one takes its place.
+class Worker(Generic[Job, Result]):
+    """Nothing queues: one job may wait, and a newer one takes its place.
 
-    While a pair is computed, the one before is published and the one after prepared. `compute` returns None for a pair
-    that gives nothing; neither it nor `publish` may raise.
+    While a job is computed, the one before is published. `compute` returns None for a job that gives nothing. An
+    exception from either ends its thread, and `check` raises it.
     """
 
-    def __init__(
-        self,
-        prepare: Callable[[Job], None],
-        compute: Callable[[Job], Result | None],
-        publish: Callable[[Job, Result], None],
-    ) -> None:
-        self._prepare, self._compute, self._publish = prepare, compute, publish
+    def __init__(self, compute: Callable[[Job], Result | None], publish: Callable[[Job, Result], None]) -> None:
+        self._compute, self._publish = compute, publish
         self._changed = threading.Condition()
         self._waiting: Job | None = None
         self._finished: tuple[Job, Result] | None = None
         self._stopping = False
         self._started: float | None = None  # of the computation in progress
-        self._duration = 0.0  # of the last computation
-        self._last_arrival = 0.0
-        self._preparer = ThreadPoolExecutor(1, "prepare")
-        self._preparing: Future[None] | None = None
+        self._error: BaseException | None = None
         self._threads = [
-            threading.Thread(target=self._keep_computing, name="compute", daemon=True),
-            threading.Thread(target=self._keep_publishing, name="publish", daemon=True),
+            threading.Thread(target=self._repeat, args=(step,), name=name, daemon=True)
+            for name, step in (("compute", self._compute_next), ("publish", self._publish_next))
         ]
         for thread in self._threads:
             thread.start()
@@ -51,60 +41,47 @@ class Worker(Generic[Result]):
         """Returns at once, with whether the job took another's place."""
         with self._changed:
             replaced, self._waiting = self._waiting is not None, job
-            interval, self._last_arrival = job.received - self._last_arrival, job.received
-            self._cancel_preparing()
-            # A pair that the next will replace is not worth preparing.
-            if job.wanted and self._started is not None and self._duration - self.busy_for < interval:
-                self._preparing = self._preparer.submit(self._prepare, job)
             self._changed.notify_all()
         return replaced
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
 
     def stop(self, patience: float) -> bool:
         """Nothing is published after this. False if the computation in progress takes more than `patience` seconds."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-        self._preparer.shutdown(cancel_futures=True)
         computing, publishing = self._threads
         publishing.join()
         computing.join(patience)
         return not computing.is_alive()
 
-    def _cancel_preparing(self) -> None:
-        if self._preparing is not None:
-            self._preparing.cancel()
-            self._preparing = None
+    def _repeat(self, step: Callable[[], None]) -> None:
+        try:
+            while not self._stopping:
+                step()
+        except BaseException as error:
+            self._error = error
 
-    def _keep_computing(self) -> None:
-        while self._compute_next():
-            pass
-
-    def _compute_next(self) -> bool:
+    def _compute_next(self) -> None:
         with self._changed:
             # Where publishing is the slowest stage, waiting here keeps the choice of the pair as late as can be.
             self._changed.wait_for(lambda: self._stopping or (self._waiting and not self._finished))
             job, self._waiting = self._waiting, None
-            if self._stopping or job is None:
-                return False
-            self._cancel_preparing()
-            self._started = time.monotonic()
+        if self._stopping or job is None:
+            return
+        self._started = time.monotonic()
         result = self._compute(job)
         with self._changed:
-            self._duration, self._started = self.busy_for, None
-            self._finished = None if result is None else (job, result)
+            self._started, self._finished = None, None if result is None else (job, result)
             self._changed.notify_all()
-        return True
 
-    def _keep_publishing(self) -> None:
-        while self._publish_next():
-            pass
-
-    def _publish_next(self) -> bool:
+    def _publish_next(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._stopping or self._finished)
             finished, self._finished = self._finished, None
-            if self._stopping or finished is None:
-                return False
             self._changed.notify_all()
-        self._publish(*finished)
-        return True
+        if finished and not self._stopping:
+            self._publish(*finished)

@@ -1,122 +1,179 @@
-"""Finds the left and the right image of one instant."""
+"""Finds the left and the right image of one instant. All times are in nanoseconds."""
 
 import math
-import time
-from collections import Counter, deque
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import median_low
-from typing import Any, Literal, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.stamps import SIDES, Side, stamp_of
 
-Side = Literal["left", "right"]
+OnDrop = Callable[[str, Side, int], None]  # is told a lost image's cause, camera and stamp
 
 _HISTORY = 9  # frames over which intervals and offsets are measured
 _PATIENCE = 3  # unpaired frames of each camera before their stamps are blamed
 _STALL = 10  # frames of one camera alone before the other counts as stalled
+_BURST = 20_000_000  # images that come closer together than this were queued on the way
+_ASSUMED_INTERVAL = 60_000_000  # between a camera's images, until one has been measured
 
 
-class Pair(NamedTuple):
-    left: Any
-    right: Any
-
-
-def stamp_of(message: Any) -> int:
-    """The header's stamp, in nanoseconds."""
-    stamp = message.header.stamp
-    seconds, nanoseconds = (stamp.sec, stamp.nanosec) if hasattr(stamp, "sec") else (stamp.secs, stamp.nsecs)
-    return int(seconds) * 1_000_000_000 + int(nanoseconds)
+def _history() -> deque[Any]:
+    return deque(maxlen=_HISTORY)
 
 
 @dataclass
 class _Stream:
-    """One camera. Stamps, intervals and gaps are in nanoseconds; a gap is right stamp - left stamp."""
+    """One camera. A gap is right stamp - left stamp, and a lag the same of the times of arrival."""
 
-    waiting: dict[int, Any] = field(default_factory=dict)  # by stamp, oldest first
-    stamp: int | None = None
-    arrival: float = 0.0
-    intervals: deque[int] = field(default_factory=lambda: deque(maxlen=_HISTORY))
-    # Since the last pair: each image's gap to the other camera's latest, and the seconds by which it came later.
-    misses: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=_HISTORY))
+    side: Side
+    waiting: dict[int, tuple[Any, int]] = field(default_factory=dict)  # image and arrival by stamp, oldest first
+    latest: Any = None
+    stamp: int = 0
+    arrival: int = 0
+    stamp_intervals: deque[int] = field(default_factory=_history)
+    arrival_intervals: deque[int] = field(default_factory=_history)
+    # Since the last pair: each image's gap to the other camera's latest, and by how much it came later.
+    misses: deque[tuple[int, int]] = field(default_factory=_history)
     alone: int = 0  # images since the other camera's last
 
 
 class Pairer:
-    """Takes the images of both cameras in their order of arrival. `settings` may be replaced at any time."""
+    """Takes the images of both cameras in their order of arrival. `settings` may be replaced at any time.
 
-    def __init__(self, settings: Settings) -> None:
+    Stamps that are 0, repeat, or jump back on one camera do not tell instants apart. Two images must then also arrive
+    together, until `_HISTORY` pairs in a row have done so with sound stamps.
+    """
+
+    def __init__(self, settings: Settings, on_drop: OnDrop) -> None:
         self.settings = settings
-        self.drops: Counter[str] = Counter()
         self.problem: str | None = None  # why no pairs come, once that is clear
-        self._streams = {"left": _Stream(), "right": _Stream()}
+        self._on_drop = on_drop
+        self._streams = {side: _Stream(side) for side in SIDES}
         self._usual_gap: int | None = None
+        self._lags: deque[int] = _history()  # of pairs with sound stamps
         self._rewound: Side | None = None  # the camera whose time has jumped back, until the other follows
+        self._stamp_fault = ""
+        self._probation = 0  # pairs until the stamps are trusted again
 
-    def add(self, side: Side, message: Any) -> Pair | None:
-        """The pair that this image completes, if any."""
-        other_side: Side = "right" if side == "left" else "left"
-        own, other = self._streams[side], self._streams[other_side]
+    @property
+    def warning(self) -> str | None:
+        text = f"{self._stamp_fault}, so images are paired by their time of arrival. Fix the driver's stamps."
+        return text if self._probation else None
+
+    @property
+    def period(self) -> float:
+        """Between a camera's stamps."""
+        return _least_median([stream.stamp_intervals for stream in self._streams.values()], math.inf)
+
+    def add(self, side: Side, message: Any, arrival: int) -> tuple[Any, Any] | None:
+        """The left and the right image, if this one completes a pair."""
+        own, other = self._streams[side], self._streams["right" if side == "left" else "left"]
         stamp, sign = stamp_of(message), 1 if side == "right" else -1
-        if own.stamp is not None and stamp < own.stamp:
-            self._rewind(side, other_side)
-        elif own.stamp is not None and stamp > own.stamp:
-            own.intervals.append(stamp - own.stamp)
-        own.stamp, own.arrival = stamp, time.monotonic()
+        since_twin = arrival - own.arrival if own.latest is not None and stamp == own.stamp else math.inf
+        self._check_stamp(own, other, message, arrival)
+        own.latest, own.stamp, own.arrival = message, stamp, arrival
         own.alone, other.alone = own.alone + 1, 0
 
-        candidates = [waiting for waiting in other.waiting if self._same_instant(sign * (stamp - waiting))]
-        if candidates:
+        if self._probation and since_twin < min(self._arrival_tolerance, _BURST):  # its arrival says nothing either
+            self._drop(own, "unpaired")
+            self._on_drop("unpaired", side, stamp)
+        elif candidates := [
+            waiting
+            for waiting, (_, since) in other.waiting.items()
+            if self._same_instant(sign * (stamp - waiting)) and self._arrived_together(sign * (arrival - since))
+        ]:
             nearest = min(candidates, key=lambda waiting: abs(stamp - waiting))
-            partner = other.waiting.pop(nearest)
+            partner, since = other.waiting.pop(nearest)
             self._drop(own, "unpaired")
             self._drop(other, "unpaired", until=nearest)
-            own.misses.clear()
-            other.misses.clear()
-            self._usual_gap, self._rewound, self.problem = sign * (stamp - nearest), None, None
-            return Pair(message, partner) if side == "left" else Pair(partner, message)
-
-        if stamp in own.waiting:
-            self._drop(own, "unpaired", until=stamp)
-        elif len(own.waiting) >= self.settings.queue_size:
-            self._drop(own, "unpaired", until=next(iter(own.waiting)))
-        own.waiting[stamp] = message
-        if other.stamp is not None and own.alone == 1:
-            own.misses.append((sign * (stamp - other.stamp), own.arrival - other.arrival))
-        if own.alone >= _STALL:
-            self.problem = f"Images come from the {side} camera, but none from the {other_side}."
-        elif min(len(own.misses), len(other.misses)) >= _PATIENCE:
-            self._usual_gap = None
-            self.problem = self._explain_misses()
+            self._note_pair(sign * (stamp - nearest), sign * (arrival - since))
+            return (message, partner) if side == "left" else (partner, message)
+        else:
+            if stamp in own.waiting:
+                self._drop(own, "unpaired", until=stamp)
+            elif len(own.waiting) >= self.settings.queue_size:
+                self._drop(own, "unpaired", until=next(iter(own.waiting)))
+            own.waiting[stamp] = message, arrival
+        self._note_miss(own, other, sign)
         return None
+
+    def flush(self) -> None:
+        """No more images will come."""
+        for stream in self._streams.values():
+            self._drop(stream, "unpaired")
+
+    def _check_stamp(self, own: _Stream, other: _Stream, message: Any, arrival: int) -> None:
+        stamp = stamp_of(message)
+        if stamp == 0:
+            self._distrust(f"The {own.side} camera's stamps are 0")
+        if own.latest is None:
+            return
+        if stamp == own.stamp and np.array_equal(message.data, own.latest.data):
+            return  # delivered twice
+        own.arrival_intervals.append(arrival - own.arrival)
+        if stamp > own.stamp:
+            own.stamp_intervals.append(stamp - own.stamp)
+        elif stamp < own.stamp:
+            self._drop(own, "time jumped back")
+            if self._rewound == other.side:  # both have, as when a bag loops
+                self._rewound, self._probation = None, 0
+            else:
+                self._drop(other, "time jumped back")
+                self._rewound = own.side
+                self._distrust(f"The {own.side} camera's stamps jumped back")
+        elif stamp:
+            self._distrust(f"The {own.side} camera's stamps repeat")
+
+    def _distrust(self, fault: str) -> None:
+        self._stamp_fault, self._probation = fault, _HISTORY
 
     @property
     def _tolerance(self) -> int:
         return round(self.settings.approximate_sync_tolerance_seconds * 1e9) if self.settings.approximate_sync else 0
 
     @property
-    def _period(self) -> float:
-        return min((median_low(s.intervals) for s in self._streams.values() if s.intervals), default=math.inf)
+    def _arrival_tolerance(self) -> float:
+        return _least_median([stream.arrival_intervals for stream in self._streams.values()], _ASSUMED_INTERVAL) / 3
 
     def _same_instant(self, gap: int) -> bool:
         """At high frame rates the tolerance alone would let a lost image's neighbour stand in for it."""
         if abs(gap) > self._tolerance:
             return False
-        period = self._period
+        period = self.period
         as_usual = self._usual_gap is None or abs(gap - self._usual_gap) < period / 2
         return abs(gap) <= period / 4 or (abs(gap) <= period * 3 / 4 and as_usual)
+
+    def _arrived_together(self, lag: int) -> bool:
+        usual = median_low(self._lags) if len(self._lags) >= _PATIENCE else 0
+        return not self._probation or abs(lag - usual) < self._arrival_tolerance
 
     def _drop(self, stream: _Stream, cause: str, until: float = math.inf) -> None:
         for stamp in [stamp for stamp in stream.waiting if stamp <= until]:
             del stream.waiting[stamp]
-            self.drops[cause] += 1
+            self._on_drop(cause, stream.side, stamp)
 
-    def _rewind(self, side: Side, other_side: Side) -> None:
-        self._drop(self._streams[side], "time jumped back")
-        if self._rewound == other_side:
-            self._rewound = None
+    def _note_pair(self, gap: int, lag: int) -> None:
+        for stream in self._streams.values():
+            stream.misses.clear()
+        self._usual_gap, self._rewound, self.problem = gap, None, None
+        if self._probation:
+            self._probation -= 1
         else:
-            self._drop(self._streams[other_side], "time jumped back")
-            self._rewound = side
+            self._lags.append(lag)
+
+    def _note_miss(self, own: _Stream, other: _Stream, sign: int) -> None:
+        if other.latest is not None and own.alone == 1:
+            own.misses.append((sign * (own.stamp - other.stamp), own.arrival - other.arrival))
+        if own.alone >= _STALL:
+            self.problem = f"Images come from the {own.side} camera, but none from the {other.side}."
+        elif min(len(own.misses), len(other.misses)) >= _PATIENCE:
+            self._usual_gap = None
+            self._probation = self._probation and _HISTORY
+            self.problem = self._explain_misses()
 
     def _offset(self) -> int:
         """An image has two neighbours in the other stream. Its partner is the one that arrives with it, if one does."""
@@ -124,20 +181,29 @@ class Pairer:
             (median_low(delay for _, delay in stream.misses), median_low(gap for gap, _ in stream.misses))
             for stream in self._streams.values()
         )
-        return first if late > 2 * soon + 0.005 else min(first, second, key=abs)
+        return first if late > 2 * soon + 5e6 else min(first, second, key=abs)
 
     def _explain_misses(self) -> str:
+        if self._probation:
+            return (
+                f"No pairs: {self._stamp_fault.lower()}, and no two images both share a stamp and arrive together. "
+                "Stamp each image with the time of its exposure, from one clock."
+            )
         offset = self._offset()
-        if abs(offset) <= self._tolerance and abs(offset) <= self._period * 3 / 4:
+        if abs(offset) <= self._tolerance and abs(offset) <= self.period * 3 / 4:
             return "Images come from both cameras, but never two of the same instant: some are lost on the way."
         lag = f"{abs(offset) / 1e6:.1f} ms {'after' if offset > 0 else 'before'}"
         needed = math.ceil(abs(offset) * 1.2 / 1e6) / 1e3
         switch = "" if self.settings.approximate_sync else "approximate_sync:=true and "
-        if abs(offset) > self._period * 3 / 4:
-            mend = (
+        if abs(offset) > self.period * 3 / 4:
+            fix = (
                 "That is a frame or more, which approximate_sync_tolerance_seconds cannot bridge: stamp both cameras "
                 "from one clock or, if one of them is merely delivered late, raise queue_size."
             )
         else:
-            mend = f"Synchronise the cameras, or set {switch}approximate_sync_tolerance_seconds:={needed:g}."
-        return f"No pairs: the right images are stamped {lag} the left ones. {mend}"
+            fix = f"Synchronise the cameras, or set {switch}approximate_sync_tolerance_seconds:={needed:g}."
+        return f"No pairs: the right images are stamped {lag} the left ones. {fix}"
+
+
+def _least_median(histories: list[deque[int]], default: float) -> float:
+    return min((median_low(history) for history in histories if history), default=default)

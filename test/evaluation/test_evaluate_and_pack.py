@@ -12,7 +12,8 @@ from stereo_depth_ros.evaluation.metrics import score
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.pipeline import Pipeline
 from stereo_depth_ros.settings import Settings
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.sync.stamps import stamp_of
+from stereo_depth_ros.sync.synchroniser import Pair
 from test import wall
 from test.evaluation.recordings import ON_THE_CPU, floats, messages, read_ply, replay, run, write_pfm
 
@@ -98,9 +99,8 @@ def test_middlebury_packed_as_a_bag_scores_as_its_folder_and_as_the_matcher(tmp_
 
     # The same run's bag holds what the node makes of the same messages, and `node` scores just that.
     node = Pipeline(Settings(model="fast", backend="cpu", threads=1))
-    for side in ("left", "right"):
-        node.set_info(side, messages(tmp_path / "bag", f"/{side}/camera_info")[0])
-    frame = node.process(*(messages(tmp_path / "bag", f"/{side}/image_rect")[0] for side in ("left", "right")))
+    infos = {side: messages(tmp_path / "bag", f"/{side}/camera_info")[0] for side in ("left", "right")}
+    frame = node.process(Pair(*(messages(tmp_path / "bag", f"/{side}/image_rect")[0] for side in infos), infos))
     written = floats(messages(tmp_path / "out/bag", "/disparity")[0].image)[..., 0]
     np.testing.assert_array_equal(written, frame.result.parallax)
     epe = score(np.where(written > 0, written - 50, np.nan), pair.truth)["epe"]

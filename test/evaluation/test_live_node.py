@@ -8,7 +8,7 @@ from rclpy.serialization import deserialize_message
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.messages import outputs
 from stereo_depth_ros.ros.messages import message_class
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.sync.stamps import stamp_of
 from test import wall
 from test.evaluation.recordings import START, floats, record, replay, stereo
 from test.ros.conftest import contexts, new_probe, probe, trivial  # noqa: F401

@@ -13,7 +13,7 @@ from stereo_depth_ros.errors import DataError, SettingsError
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.replay.topics import StereoTopics, find_topics
 from stereo_depth_ros.settings import Settings
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.sync.stamps import stamp_of
 from test import wall
 from test.evaluation.recordings import START, floats, link, messages, plain, record, replay, start_replay, stereo
 

@@ -20,7 +20,7 @@ from stereo_depth_ros.messages.outputs import POINTS, TOPICS
 from stereo_depth_ros.ros.child import NODE, child
 from stereo_depth_ros.ros.messages import message_class, points_of
 from stereo_depth_ros.ros.stereo_node import StereoDepthNode
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.sync.stamps import stamp_of
 from test import wall
 
 PATIENCE = 60.0

@@ -8,10 +8,9 @@ pytest.importorskip("rclpy")
 from sensor_msgs.msg import CompressedImage, Image
 
 from stereo_depth_ros import StereoMatcher
-from stereo_depth_ros.pipeline import supervisor
 from test import wall
 from test.inference.conftest import fakes, gpu, machine  # noqa: F401
-from test.ros.probe import VIEWS, depth_of, seconds, values_of
+from test.ros.probe import VIEWS, depth_of, values_of
 
 ERROR = 40  # rcl_interfaces/Log
 
@@ -66,7 +65,7 @@ def test_a_zero_baseline_is_named_and_the_parameter_mends_it(probe):
 
 def test_faults_are_named_with_no_subscriber_and_no_inference(probe, monkeypatch):
     matched = []
-    monkeypatch.setattr(StereoMatcher, "reconstruct", lambda *arguments: matched.append(arguments))
+    monkeypatch.setattr(StereoMatcher, "reconstruct", lambda *arguments, **_: matched.append(arguments))
     probe.camera()
     probe.start()
     for cause, baseline, pair in (
@@ -104,28 +103,21 @@ def test_silent_topics_are_named_beside_similar_ones(probe):
     probe.wait(lambda: any("left/image_raw" in line for line in probe.logged(30)))
 
 
-def test_a_failing_gpu_is_retried_a_bounded_number_of_times(probe, gpu, fakes, tmp_path, monkeypatch):  # noqa: F811
+def test_a_failing_gpu_is_retried_and_the_node_goes_on(probe, gpu, fakes, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setenv("STEREO_DEPTH_CACHE", str(tmp_path))
-    monkeypatch.setattr(supervisor, "PAUSES", (0.0, 0.0))
-    lost = {"cudaEventSynchronize": fakes.Status.cudaErrorLaunchFailure}
     probe.ready(backend="tensorrt")
-
-    gpu.cuda.failing = lost
-    probe.send_pair()
-    probe.wait(lambda: any("tensorrt backend failed" in line for line in probe.logged(ERROR)))
-    gpu.cuda.failing = {}
-    probe.cloud_at(probe.send_pair())
-    assert [(seconds(cloud), depth_of(cloud)) for cloud in probe.clouds] == [(probe.time, pytest.approx(2))]
-
-    gpu.cuda.failing = lost
-    status = probe.status("Gave up", probe.send_pair)
+    gpu.cuda.failing = {"cudaEventSynchronize": fakes.Status.cudaErrorMemoryAllocation}
+    status = probe.status("tensorrt backend failed", probe.send_pair)
     assert (status.level, values_of(status)["backend"]) == (b"\2", "tensorrt")
     gpu.cuda.failing = {}
-    before = int(values_of(status)["dropped: backend failure"])
-    probe.stream_until(lambda: int(values_of(probe.statuses[-1])["dropped: backend failure"]) > before + 3)
-    assert len(probe.clouds) == 1
+    probe.stream_until(lambda: probe.clouds)
+    assert depth_of(probe.clouds[0]) == pytest.approx(2)
 
-    for subscription in [entry for entry in probe.node.subscriptions if entry.topic_name.endswith("points2")]:
-        probe.node.destroy_subscription(subscription)
-    for _ in range(3):
-        assert "Gave up" in probe.status(send=probe.send_pair, subscribed_outputs="").message
+
+def test_a_bug_is_named_as_one_and_costs_one_pair(probe, monkeypatch):
+    probe.ready()
+    with monkeypatch.context() as broken:
+        broken.setattr(StereoMatcher, "reconstruct", lambda *_, **__: 1 / 0)
+        status = probe.status("ZeroDivisionError", probe.send_pair)
+    assert status.message.startswith("Internal error") and "backend" not in status.message
+    assert depth_of(probe.settle()) == pytest.approx(2)

@@ -11,6 +11,7 @@ pytest.importorskip("rclpy")
 
 from rcl_interfaces.srv import DescribeParameters
 
+from stereo_depth_ros.parameter_file import read_settings
 from stereo_depth_ros.ros.messages import points_of
 from stereo_depth_ros.settings import Settings
 from test.ros.probe import depth_of
@@ -72,6 +73,6 @@ def test_a_misspelt_parameter_is_pointed_out(probe):
 def test_the_shipped_file_and_the_manual_list_every_parameter(probe):
     path = ROOT / "config/stereo_depth.yaml"
     assert sorted(yaml.safe_load(path.read_text())["/**/stereo_depth"]["ros__parameters"]) == sorted(NAMES)
-    assert Settings.from_file(path) == Settings()
+    assert read_settings(path) == Settings()
     manual = (ROOT / "docs/node.md").read_text()
     assert [name for name in NAMES if f"| `{name}` |" not in manual] == []

@@ -2,7 +2,6 @@
 
 import time
 from array import array
-from collections import Counter
 from typing import Any
 
 from rclpy.node import Node
@@ -11,17 +10,17 @@ from std_msgs.msg import Header
 from stereo_msgs.msg import DisparityImage
 
 from stereo_depth_ros.messages.outputs import DISPARITY, POINTS
-from stereo_depth_ros.ros.diagnostics import Diagnostics, measurements
+from stereo_depth_ros.ros.diagnostics import Diagnostics
 from stereo_depth_ros.ros.process import run_executable, spin
-from stereo_depth_ros.ros.tally import Tally
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.ros.statistics import Statistics
+from stereo_depth_ros.sync.stamps import stamp_of
 
 RECEIPTS = "receipts"
 
 
 def _add_bare(node: Node) -> None:
     """Answers each pair with a disparity image and a cloud of its size, which it never fills or copies."""
-    tally, diagnostics = Tally(), Diagnostics(node)
+    statistics, diagnostics = Statistics(), Diagnostics(node)
     disparity, cloud = DisparityImage(), PointCloud2()
     disparities, clouds = (
         node.create_publisher(DisparityImage, DISPARITY, 5),
@@ -39,12 +38,12 @@ def _add_bare(node: Node) -> None:
         disparity.header = cloud.header = waiting.pop().header
         disparities.publish(disparity)
         clouds.publish(cloud)
-        tally.sample("latency (ms)", (time.monotonic() - start) * 1e3)
-        tally.sample("image age (ms)", (node.get_clock().now().nanoseconds - stamp_of(image)) / 1e6)
+        latency, age = time.monotonic() - start, node.get_clock().now().nanoseconds - stamp_of(image)
+        statistics.sample({"latency (ms)": latency * 1e3, "image age (ms)": age / 1e6})
 
     for side in ("left", "right"):
         node.create_subscription(Image, f"{side}/image_rect", receive, 5)
-    node.create_timer(1.0, lambda: diagnostics.publish([], "Bare.", measurements(tally, Counter())))
+    node.create_timer(1.0, lambda: diagnostics.publish([], "Bare.", statistics.values()))
 
 
 def _add_subscriber(node: Node) -> None:

@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 1800.0  # the first cloud may wait for an engine build
 _DRAIN_SECONDS = 1.0
 
 
-class Stand:
+class Testbed:
     """This process is the camera. `ages` has the seconds from each cloud's stamp to the subscriber's receipt."""
 
     def __init__(self, node: Node, size: tuple[int, int]) -> None:
@@ -97,7 +97,7 @@ class Stand:
 
 
 @contextmanager
-def stand(namespace: str, size: tuple[int, int], module: str, parameters: Mapping[str, Any]) -> Iterator[Stand]:
+def testbed(namespace: str, size: tuple[int, int], module: str, parameters: Mapping[str, Any]) -> Iterator[Testbed]:
     """Runs `module` as the node, and yields once its first cloud has come."""
     quiet = ("--log-level", "error")
     # A user's subscriber has no profile of ours. Naming the default transports keeps it from taking one.
@@ -106,7 +106,7 @@ def stand(namespace: str, size: tuple[int, int], module: str, parameters: Mappin
     with ExitStack() as stack:
         node = Node("camera", namespace=namespace, start_parameter_services=False)
         stack.callback(node.destroy_node)
-        result = Stand(node, size)
+        result = Testbed(node, size)
         role = {"role": "subscriber"}
         result.process = stack.enter_context(child(benchmark_nodes.__name__, namespace, role, quiet, env=plain))
         result.wait(lambda: node.count_publishers(benchmark_nodes.RECEIPTS))

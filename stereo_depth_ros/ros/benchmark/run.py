@@ -25,19 +25,19 @@ def run(model: str = "default", backend: str = "auto", scale: float = 1.0) -> di
     import rclpy
 
     from stereo_depth_ros.ros.benchmark import nodes as benchmark_nodes
-    from stereo_depth_ros.ros.benchmark.processes import stand
+    from stereo_depth_ros.ros.benchmark.processes import testbed
 
     figures: dict[str, Any] = {}
     try:
         with tempfile.TemporaryDirectory() as folder:
             trivial = {"model": str(write_trivial_model(Path(folder, "trivial.onnx"))), "backend": backend}
-            with stand(f"{namespace}/large", LARGE, NODE, trivial) as ours:
-                with stand(f"{namespace}/bare", LARGE, benchmark_nodes.__name__, {"role": "bare"}) as bare:
+            with testbed(f"{namespace}/large", LARGE, NODE, trivial) as ours:
+                with testbed(f"{namespace}/bare", LARGE, benchmark_nodes.__name__, {"role": "bare"}) as bare:
                     figures["overhead_1280x720"] = _overhead(ours, bare, round(40 * scale))
                 figures["delivery_1280x720_15_hz"] = _delivery(ours, 15, round(120 * scale))
-            with stand(f"{namespace}/small", SMALL, NODE, trivial) as ours:
+            with testbed(f"{namespace}/small", SMALL, NODE, trivial) as ours:
                 figures["delivery_640x480_30_hz"] = _delivery(ours, 30, round(180 * scale))
-        with stand(f"{namespace}/model", SMALL, NODE, {"model": model, "backend": backend}) as ours:
+        with testbed(f"{namespace}/model", SMALL, NODE, {"model": model, "backend": backend}) as ours:
             figures["first_cloud_640x480_s"] = ours.first_cloud_seconds
             figures["fast_camera_640x480"] = _age(ours, max(2, round(15 * scale)))
     finally:
@@ -47,18 +47,18 @@ def run(model: str = "default", backend: str = "auto", scale: float = 1.0) -> di
 
 def _overhead(ours: Any, bare: Any, frames: int) -> dict[str, Any]:
     """In turns, one pair at a time, so that both meet the same machine."""
-    for stand in (ours, bare):
-        stand.begin()
+    for each in (ours, bare):
+        each.begin()
     for _ in range(frames):
         ours.round_trip()
         bare.round_trip()
-    for stand in (ours, bare):
-        stand.wait(partial(len, stand.ages))
+    for each in (ours, bare):
+        each.wait(partial(len, each.ages))
     reports = ours.report(), bare.report()
     spans = {
         "callback_to_published": [float(report["latency (ms)"]) for report in reports],
         "sent_to_published": [float(report["image age (ms)"]) for report in reports],
-        "sent_to_subscriber": [1e3 * median(stand.ages) for stand in (ours, bare)],
+        "sent_to_subscriber": [1e3 * median(each.ages) for each in (ours, bare)],
     }
     return {name: {"node_ms": node, "bare_ms": least, "ratio": node / least} for name, (node, least) in spans.items()}
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -13,13 +14,13 @@ from stereo_depth_ros.alignment import rows as alignment
 from stereo_depth_ros.camera.calibration import load_calibration
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.cloud.points import colours_of, valid_points
-from stereo_depth_ros.errors import BackendError, CalibrationError, FrameError, SettingsError
+from stereo_depth_ros.errors import BackendError, CalibrationError, FatalBackendError, FrameError, SettingsError
 from stereo_depth_ros.image.files import read_pair
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.matcher import StereoMatcher
 from stereo_depth_ros.pipeline import Pipeline, supervisor
-from stereo_depth_ros.pipeline import pipeline as pipeline_module
 from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.synchroniser import Pair
 from test import wall as w
 from test.wall import HEIGHT, WIDTH, camera_info, compressed_message, image_message, wall
 
@@ -35,7 +36,7 @@ def matcher():
 @pytest.fixture
 def start(matcher, monkeypatch):
     """Makes fresh pipelines around one matcher, which saves compiling the model for each."""
-    monkeypatch.setattr(pipeline_module, "matcher_for", lambda *_: matcher)
+    monkeypatch.setattr(supervisor, "matcher_for", lambda *_: matcher)
 
     def make(left=None, right=None, log=None, **settings):
         pipeline = Pipeline(Settings(**settings), log)
@@ -46,12 +47,16 @@ def start(matcher, monkeypatch):
 
 
 def set_infos(pipeline, left=None, right=None):
-    pipeline.set_info("left", left or camera_info("left"))
-    pipeline.set_info("right", right or camera_info("right"))
+    """The CameraInfo that `process` sends with this pipeline's pairs."""
+    pipeline.test_infos = {"left": left or camera_info("left"), "right": right or camera_info("right")}
+
+
+def process(pipeline, left, right):
+    return pipeline.process(Pair(left, right, pipeline.test_infos))
 
 
 def run(pipeline, views=(LEFT, RIGHT), encoding="rgb8", **options):
-    return pipeline.process(*(image_message(view, encoding, **options) for view in views))
+    return process(pipeline, *(image_message(view, encoding, **options) for view in views))
 
 
 def assert_wall(frame, depth=2.0, density=0.6):
@@ -91,13 +96,13 @@ def test_fewer_bits_than_sixteen(start, bits, big_endian):
 
 @pytest.mark.parametrize(("codec", "tolerance"), [("png", 0), ("jpeg", 3)])
 def test_compressed(start, codec, tolerance):
-    frame = start().process(compressed_message(LEFT, codec), compressed_message(RIGHT, codec))
+    frame = process(start(), compressed_message(LEFT, codec), compressed_message(RIGHT, codec))
     assert_wall(frame)
     assert colour_error(frame, LEFT) <= tolerance
 
 
 def test_one_colour_and_one_grey_camera(start):
-    frame = start().process(image_message(LEFT, "bgr8"), image_message(RIGHT, "mono8"))
+    frame = process(start(), image_message(LEFT, "bgr8"), image_message(RIGHT, "mono8"))
     assert_wall(frame)
     assert colour_error(frame, LEFT) == 0
 
@@ -146,14 +151,9 @@ def test_depthai_puts_tx_on_the_left(start):
     assert_wall(run(start(left, camera_info("right", baseline=0.0))))
 
 
-def test_camera_info_of_ros_1_that_comes_late(start):
-    pipeline = Pipeline(Settings())
-    pipeline.set_info("left", camera_info("left"))
-    with pytest.raises(CalibrationError, match="No CameraInfo has come from the right camera"):
-        run(pipeline)
+def test_camera_info_of_ros_1(start):
     fields = {name.upper() if len(name) == 1 else name: value for name, value in vars(camera_info("right")).items()}
-    pipeline.set_info("right", SimpleNamespace(**fields))
-    assert_wall(run(pipeline))
+    assert_wall(run(start(right=SimpleNamespace(**fields))))
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_clouds_are_withheld_while_a_fault_lasts(start, monkeypatch, views, caus
 
 def test_a_dull_scene_raises_no_alarm(start):
     noise = np.random.default_rng(0).normal(120, 2, (2, HEIGHT, WIDTH, 3)).astype(np.uint8)
-    assert run(start(), noise).vertical_error is None
+    assert run(start(), noise).measures == {}
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_a_dull_scene_raises_no_alarm(start):
 def test_a_bad_frame_is_refused_and_the_next_works(start, changes, cause):
     pipeline = start()
     with pytest.raises(FrameError, match=cause):
-        pipeline.process(image_message(LEFT), SimpleNamespace(**vars(image_message(RIGHT)) | changes))
+        process(pipeline, image_message(LEFT), SimpleNamespace(**vars(image_message(RIGHT)) | changes))
     assert_wall(run(pipeline))
 
 
@@ -224,9 +224,9 @@ def test_grey_arrays_may_have_a_channel_axis(start):
 
 def test_side_by_side(start):
     pipeline, both = start(), image_message(np.hstack([LEFT, RIGHT]), "yuyv")
-    assert_wall(pipeline.process(both, None))
+    assert_wall(process(pipeline, both, None))
     with pytest.raises(CalibrationError, match="side_by_side:=true"):
-        pipeline.process(both, both)
+        process(pipeline, both, both)
 
 
 @pytest.mark.parametrize("lens", w.LENSES)
@@ -234,7 +234,7 @@ def test_raw_cameras(start, lens):
     images, infos = w.raw_wall(lens)
     frame = run(start(*infos, rectify=True), images)
     assert_wall(frame, density=0.4)
-    assert frame.vertical_error < 0.1
+    assert frame.measures["vertical error (px)"] < 0.1
     rows, columns = np.nonzero(np.isfinite(frame.result.depth))
     assert frame.left[rows, columns].min(axis=0)[0] > 0
     assert frame.right[rows, columns - 25].min(axis=0)[0] > 0
@@ -293,29 +293,15 @@ def test_millimetres_do_not_wrap_round(start):
     assert frame.depth_millimetres()[0, :4].tolist() == [1235, 65535, 0, 0]
 
 
-@pytest.mark.parametrize("distortion", [0.0, 2.0])
-def test_a_pair_prepared_ahead_gets_the_calibration_of_its_turn(start, distortion):
-    def infos(k1):
-        return [camera_info(side, d=[k1, 0.0, 0.0, 0.0, 0.0]) for side in ("left", "right")]
-
-    pipeline = start(*infos(2.0), rectify=True, check_alignment=False)
-    run(pipeline, wall(seed=1))
-    pair = pipeline.prepare(image_message(LEFT), image_message(RIGHT))
-    set_infos(pipeline, *infos(distortion))
-    frame = pipeline.finish(pair)
-    assert (frame.left is pair.rectified[1][0]) == (distortion == 2.0)
-    assert frame.result.points.tobytes() == run(pipeline).result.points.tobytes()
-
-
 def test_a_failing_backend_is_retried_a_bounded_number_of_times(tmp_path, monkeypatch):
     clock, attempts = SimpleNamespace(now=0.0), []
     monkeypatch.setattr(supervisor, "time", SimpleNamespace(monotonic=lambda: clock.now))
     pipeline = Pipeline(Settings(model=write_trivial_model(tmp_path / "25.onnx"), backend="cpu"))
     set_infos(pipeline)
 
-    def lose_device(*_):
+    def lose_device(*_, **__):
         attempts.append(clock.now)
-        raise RuntimeError("device lost")
+        raise BackendError("device lost")
 
     with monkeypatch.context() as broken:
         broken.setattr(StereoMatcher, "reconstruct", lose_device)
@@ -325,11 +311,19 @@ def test_a_failing_backend_is_retried_a_bounded_number_of_times(tmp_path, monkey
 
     attempts.clear()
     monkeypatch.setattr(StereoMatcher, "reconstruct", lose_device)
-    for clock.now in range(60):
+    for clock.now in range(23):
         with pytest.raises(BackendError) as failure:
             run(pipeline)
     assert attempts == [0, 1, 2, 3, 7, 22]
-    assert "Gave up after 5 retries" in str(failure.value)
+    assert failure.type is FatalBackendError and "Gave up after 5 retries" in str(failure.value)
+
+
+@pytest.mark.parametrize("error", [FatalBackendError("illegal address"), KeyError("a bug")])
+def test_a_lost_device_is_not_retried_and_a_bug_is_not_blamed_on_the_backend(start, monkeypatch, error):
+    monkeypatch.setattr(StereoMatcher, "reconstruct", Mock(side_effect=error))
+    with pytest.raises(type(error), match=error.args[0]) as failure:
+        run(start())
+    assert "Retry" not in str(failure.value)
 
 
 def test_motorcycle_geometry(start):
@@ -352,7 +346,7 @@ def test_raw_euroc_sequence(start, data):
     sources = ["sequences/euroc", "calibration/ros_plumb_bob/euroc", "calibration/kalibr"]
     for source, pair in zip(sources, pairs[::4], strict=True):
         frame = pipeline.process_images(*read_pair(*pair), load_calibration(data / source))
-        assert frame.vertical_error < 0.3
+        assert frame.measures["vertical error (px)"] < 0.3
         points = valid_points(frame.result.points)
         assert len(points) > 0.4 * 752 * 480
         assert 0.8 < np.quantile(points[:, 2], 0.01) < np.quantile(points[:, 2], 0.99) < 6

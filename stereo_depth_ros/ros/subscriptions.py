@@ -1,4 +1,4 @@
-"""A subscription that suits whoever publishes, and can say why it hears nothing."""
+"""The input topics. Each subscription suits whoever publishes, and can say why it hears nothing."""
 
 import difflib
 import time
@@ -11,13 +11,62 @@ from rclpy.qos import QoSProfile
 
 from stereo_depth_ros.ros.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, message_class
 from stereo_depth_ros.ros.qos import POLICIES, SUBSCRIPTION_OPTIONS, checked_overrides, declare_subscription_policies
-from stereo_depth_ros.sync.pairing import stamp_of
+from stereo_depth_ros.settings import Settings
+from stereo_depth_ros.sync.stamps import SIDES, Side, stamp_of
 
 _SUGGESTIONS = 4
 _LOOK_SECONDS = 0.5  # between looks at the publishers, once there are any
+_SILENCE_SECONDS = 3.0
+_LATE_INFO_SECONDS = 1.0  # after the first images
+_INFO_DEPTH = 5
+
+Callback = Callable[[Side, Any], None]
 
 
-class Input:
+class Subscriptions:
+    def __init__(self, node: Node, settings: Settings, on_image: Callback, on_info: Callback) -> None:
+        self._infos = [
+            _Subscription(node, f"{side}/camera_info", CAMERA_INFO, _INFO_DEPTH, partial(on_info, side))
+            for side in (() if settings.calibration_file else SIDES)
+        ]
+        name, kind = "image_raw" if settings.rectify else "image_rect", IMAGE
+        if settings.image_transport == "compressed":
+            name, kind = f"{name}/compressed", COMPRESSED_IMAGE
+        self._images = [
+            _Subscription(
+                node, _image_topic(node, f"{side}/{name}"), kind, settings.queue_size, partial(on_image, side)
+            )
+            for side in SIDES[: 1 if settings.side_by_side else 2]
+        ]
+        self._all = [*self._images, *self._infos]
+        self.topics = [each.topic for each in self._all]
+
+    @property
+    def images_come(self) -> bool:
+        return all(each.first_heard and not each.is_silent for each in self._images)
+
+    def follow_publishers(self) -> None:
+        """Call several times a second."""
+        for each in self._all:
+            each.follow_publishers()
+
+    def silences(self) -> dict[str, str | None]:
+        """For each topic, why nothing arrives; None where all is well. One CameraInfo is enough."""
+        now = time.monotonic()
+        overdue = all(now - (each.first_heard or now) > _LATE_INFO_SECONDS for each in self._images)
+        silent = [each for each in self._images if each.is_silent]
+        silent += [each for each in self._infos if not each.first_heard and (overdue or each.is_silent)]
+        return {each.topic: each.explain_silence(self._all) if each in silent else None for each in self._all}
+
+
+def _image_topic(node: Node, name: str) -> str:
+    """As in image_transport, remapping an image's topic takes its /compressed along."""
+    base = name.removesuffix("/compressed")
+    is_remapped = node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True)
+    return name if base == name or is_remapped else f"{node.resolve_topic_name(base)}/compressed"
+
+
+class _Subscription:
     """No one profile serves every camera: best effort loses large images and latched messages, and anything stronger
     gets nothing from a best-effort publisher. So this starts weak, and then takes what all its publishers offer.
     """
@@ -25,8 +74,8 @@ class Input:
     def __init__(self, node: Node, topic: str, kind: str, depth: int, callback: Callable[[Any], None]) -> None:
         self.topic: str = node.resolve_topic_name(topic)
         self.kind = kind
-        self.received = 0
-        self.last_heard = time.monotonic()
+        self.first_heard: float | None = None
+        self._last_heard = time.monotonic()
         self._node, self._name, self._depth, self._callback = node, topic, depth, callback
         self._subscriptions: dict[int, Any] = {}  # by generation; the old one stays until the new one delivers
         self._generation = self._delivering = 0
@@ -37,8 +86,11 @@ class Input:
             self._fixed = declare_subscription_policies(node, self.topic)
             self._subscribe({policy: weak for policy, (weak, _) in POLICIES.items()} | self._fixed)
 
+    @property
+    def is_silent(self) -> bool:
+        return time.monotonic() - self._last_heard > _SILENCE_SECONDS
+
     def follow_publishers(self) -> None:
-        """Call several times a second."""
         for generation in [number for number in self._subscriptions if number != self._generation]:
             if generation != self._delivering:
                 self._node.destroy_subscription(self._subscriptions.pop(generation))
@@ -55,16 +107,16 @@ class Input:
             if wanted != self._policies:
                 self._subscribe(wanted)
 
-    def explain_silence(self, others: list["Input"]) -> str:
+    def explain_silence(self, others: list["_Subscription"]) -> str:
         """Why nothing arrives, as far as the ROS graph shows. `others` are all the node's inputs."""
-        opening = f"Nothing {'more ' if self.received else ''}arrives on {self.topic}"
+        opening = f"Nothing {'more ' if self.first_heard else ''}arrives on {self.topic}"
         offers = self._offers()
         for policy, (weak, strong) in POLICIES.items():
             if self._policies[policy] == strong and any(getattr(offer, policy) == weak for offer in offers):
                 return f"{opening}: its publisher is {weak.name}, but qos_overrides asks for {strong.name}."
         if offers:
             return f"{opening}, though it has a publisher."
-        published = self._published_elsewhere({other.topic for other in others if other.received})
+        published = self._published_elsewhere({other.topic for other in others if other.first_heard})
         if self.topic in published:
             cause = f"it carries {published.pop(self.topic)}, not {self.kind}"
         else:
@@ -122,6 +174,6 @@ class Input:
             self._possible_repeats = 0 if stamp == self._stamp else self._possible_repeats - 1
             return
         self._stamp, self._possible_repeats = stamp, 0
-        self.received += 1
-        self.last_heard = time.monotonic()
+        self._last_heard = time.monotonic()
+        self.first_heard = self.first_heard or self._last_heard
         self._callback(message)

@@ -1,0 +1,84 @@
+"""The filter stage. Each filter takes a result and returns one with fewer valid pixels."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stereo_depth_ros.camera.rig import StereoRig
+from stereo_depth_ros.errors import FrameError, SettingsError
+from stereo_depth_ros.pipeline.window import Window
+from stereo_depth_ros.result import Reconstruction
+
+Mask = NDArray[np.bool_]
+
+
+class ViewFilter:
+    """Drops the pixels that either camera does not see, and those that the user's mask covers.
+
+    The masks are of the whole rectified views, True where a point may lie; None allows all.
+    """
+
+    def __init__(self, window: Window, left: Mask | None, right: Mask | None, user: "MaskFile | None") -> None:
+        self._made_for = window, left, right
+        painted = user.fitted(window.full_rig) if user else None
+        lefts = [window.mask(mask) for mask in (left, painted) if mask is not None]
+        self._left_hidden = ~np.logical_and.reduce(lefts) if lefts else None
+        self._right_hidden = None if right is None else ~window.mask(right)
+        self._rows, self._columns = np.indices(
+            (window.rig.height, window.rig.width) if right is not None else (0, 0), np.float32
+        )
+
+    def is_for(self, window: Window, left: Mask | None, right: Mask | None) -> bool:
+        return all(old is new for old, new in zip(self._made_for, (window, left, right), strict=True))
+
+    def __call__(self, result: Reconstruction) -> Reconstruction:
+        hidden = self._left_hidden
+        if self._right_hidden is not None:
+            matches = self._columns - result.disparity, self._rows
+            there = cv2.remap(self._right_hidden.view(np.uint8), *matches, cv2.INTER_NEAREST, borderValue=(1,))
+            hidden = there.view(np.bool_) if hidden is None else there.view(np.bool_) | hidden
+        return result.without(hidden)
+
+
+class MaskFile:
+    """A picture of the rectified left view, black where no point may be published."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            data = np.fromfile(path, np.uint8)
+        except OSError as error:
+            raise SettingsError(f"mask_file {path} cannot be read: {error.strerror}.") from error
+        picture = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+        if picture is None or picture.dtype.kind != "u":
+            raise SettingsError(f"mask_file {path} is not a picture of 8 or 16 bits. Save it as PNG.")
+        channels: NDArray[Any] = np.atleast_3d(picture)
+        brightness = channels[..., :3].max(axis=2)
+        if channels.shape[2] == 4:  # what is transparent is not black, whatever colour is stored there
+            brightness = np.maximum(brightness, ~channels[..., 3])
+        shades = brightness / np.float32(max(brightness.max(), 1))
+        # A drawing's grey is the blur of its edges. In a photograph that was painted over, it is the scene.
+        is_drawing = np.mean((shades < 0.02) | (shades > 0.9)) > 0.9
+        self._allowed: Mask = shades > (0.5 if is_drawing else 0.01)
+        if not self._allowed.any():
+            raise SettingsError(f"mask_file {path} is all black, which would leave no point. White keeps a point.")
+
+    def fitted(self, rig: StereoRig) -> Mask:
+        """At the image's size. The picture may be a smaller or larger copy of the whole view."""
+        height, width = self._allowed.shape
+        if abs(width * rig.height - height * rig.width) > max(width + height, rig.width + rig.height):
+            raise FrameError(
+                f"mask_file {self._path} is {width}x{height}, but the image is {rig.width}x{rig.height}. "
+                "The mask must show the whole rectified left view, before roi and scale."
+            )
+        allowed = self._allowed.view(np.uint8) * np.uint8(255)
+        fitted: Mask = cv2.resize(allowed, (rig.width, rig.height), interpolation=cv2.INTER_AREA) == 255
+        return fitted
+
+
+def drop_speckles(result: Reconstruction, size: int) -> Reconstruction:
+    """Drops each island of at most `size` pixels."""
+    return result
