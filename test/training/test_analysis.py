@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from stereo_depth_training.networks.volume import Scores, VolumeNetwork
 from stereo_depth_training.recipe_file import load_recipe
 from stereo_depth_training.trainer import train
 
+from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import DataError, SettingsError
 from stereo_depth_ros.evaluation.datasets import StereoSample
 from test.training.runs import stereo_train, tiny
@@ -66,6 +68,18 @@ def test_the_measures_of_a_known_edge(sparse):
     assert (modal["modes_edges_1"], modal["modes_edges_2"], modal["modes_edges_more"]) == (75, 25, 0)
     assert modal["modes_all_2"] == pytest.approx(100 / (6 if sparse else 60))
     assert modal["mean_iou"] == pytest.approx(50 * (32 / 33 + 27 / 28))
+
+
+def test_a_pair_with_a_rig_is_scored_in_metres_above_the_threshold():
+    """The step is from 3 m to 1 m. The first 10 columns have no match, and the mean puts column 32 at 1.67 m."""
+    pairs = [replace(step(), rig=StereoRig(60, 60, 300, 300, 29.5, 29.5, 29.5, 0.1))]
+    loose, strict = (measure(Unsure(), pairs, full_band, confidence_threshold=each) for each in (0, 0.9))
+    assert [loose[name] for name in ("covered", "wrong", "through", "veil")] == pytest.approx(
+        [4900 / 60, 2, 0, 100 / 7]
+    )
+    assert [strict[name] for name in ("covered", "wrong", "veil", "phantoms")] == pytest.approx([4900 / 60, 0, 0, 0])
+    assert measure(Unsure(), pairs, full_band, score_depth=2)["covered"] == pytest.approx(2700 / 28)
+    assert "covered" not in measure(Unsure(), [step()], full_band)
 
 
 def test_the_plot_of_a_pixel_marks_each_estimate_and_the_truth():

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from stereo_depth_ros.camera.rig import FAR_DISPARITY
 from stereo_depth_ros.evaluation import metrics
+from stereo_depth_ros.evaluation.cloud_metrics import SCORE_DEPTH, depth_of, score_cloud
 from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.inference.size import default_range, round_up
 from stereo_depth_training.estimators import Estimator
@@ -52,20 +54,40 @@ def count_modes(probability: Tensor) -> Tensor:
 
 
 def measure(
-    network: StereoNetwork, pairs: Iterable[StereoSample], estimator: Estimator, detailed: bool = False
+    network: StereoNetwork,
+    pairs: Iterable[StereoSample],
+    estimator: Estimator,
+    detailed: bool = False,
+    confidence_threshold: float = 0.75,
+    score_depth: float = SCORE_DEPTH,
 ) -> dict[str, float]:
-    """Means over the pairs, and `mean_iou` over all their pixels. `detailed` adds every SEE window and the modes."""
+    """Means over the pairs, and `mean_iou` over all their pixels. `detailed` adds every SEE window and the modes.
+
+    A pair with a rig also gets the cloud's scores, of the pixels whose confidence reaches the threshold.
+    """
     scores, counts = [], np.zeros((256, 256), np.int64)
     for pair in pairs:
         assert pair.truth is not None
         prediction = predict_pair(network, pair, estimator)
         windows = range(1, metrics.LARGEST_WINDOW + 1) if detailed else ()
         scores.append(metrics.score(prediction.disparity[0, 0].cpu().numpy(), pair.truth, pair.instances, windows))
+        scores[-1] |= _cloud_scores(prediction, pair, confidence_threshold, score_depth)
         if detailed:
             scores[-1] |= _mode_shares(prediction, cell_size(network, prediction), pair)
         if prediction.labels is not None and pair.labels is not None:
             counts += metrics.confusion(prediction.labels[0, 0].cpu().numpy(), pair.labels)
     return metrics.mean_scores(scores) | ({"mean_iou": metrics.mean_iou(counts)} if counts.any() else {})
+
+
+def _cloud_scores(prediction: Prediction, pair: StereoSample, threshold: float, max_depth: float) -> dict[str, float]:
+    """Of what the matcher calls valid. The node's filters, which only drop points, are not applied."""
+    if pair.rig is None or pair.truth is None:
+        return {}
+    disparity, confidence = (each[0, 0].float().cpu().numpy() for each in (prediction.disparity, prediction.confidence))
+    has_match = disparity <= np.arange(disparity.shape[1]) + 0.5
+    valid = (confidence >= threshold) & has_match & (disparity - pair.rig.offset >= FAR_DISPARITY)
+    depth = depth_of(np.where(valid, disparity, np.float32("nan")), pair.rig)
+    return score_cloud(depth, depth_of(pair.truth, pair.rig), pair.rig, max_depth)
 
 
 def _mode_shares(prediction: Prediction, cell: int, pair: StereoSample) -> dict[str, float]:
