@@ -25,10 +25,10 @@ Callback = Callable[[Side, Any], None]
 
 class Subscriptions:
     def __init__(self, node: Node, settings: Settings, on_image: Callback, on_info: Callback) -> None:
-        self._infos = [
-            _Subscription(node, f"{side}/camera_info", CAMERA_INFO, _INFO_DEPTH, partial(on_info, side))
-            for side in (() if settings.calibration_file else SIDES)
-        ]
+        self._infos: list[_Subscription] = []
+        self._raw_infos: dict[_Subscription, _Subscription] = {}
+        for side in () if settings.calibration_file else SIDES:
+            self._subscribe_to_info(node, f"{side}/camera_info", settings.rectify, partial(on_info, side))
         name, kind = "image_raw" if settings.rectify else "image_rect", IMAGE
         if settings.image_transport == "compressed":
             name, kind = f"{name}/compressed", COMPRESSED_IMAGE
@@ -41,13 +41,25 @@ class Subscriptions:
         self._all = [*self._images, *self._infos]
         self.topics = [each.topic for each in self._all]
 
+    def _subscribe_to_info(self, node: Node, name: str, raw: bool, callback: Callable[[Any], None]) -> None:
+        """Where a driver also has `camera_info_raw`, its `camera_info` is of the rectified images."""
+        raw_name = f"{node.resolve_topic_name(name)}_raw"
+
+        def unless_replaced(message: Any) -> None:
+            if not (raw and node.count_publishers(raw_name)):
+                callback(message)
+
+        self._infos.append(_Subscription(node, name, CAMERA_INFO, _INFO_DEPTH, unless_replaced))
+        if raw:
+            self._raw_infos[self._infos[-1]] = _Subscription(node, raw_name, CAMERA_INFO, _INFO_DEPTH, callback)
+
     @property
     def images_come(self) -> bool:
         return all(each.first_heard and not each.is_silent for each in self._images)
 
     def follow_publishers(self) -> None:
         """Call several times a second."""
-        for each in self._all:
+        for each in (*self._all, *self._raw_infos.values()):
             each.follow_publishers()
 
     def silences(self) -> dict[str, str | None]:
@@ -55,7 +67,10 @@ class Subscriptions:
         now = time.monotonic()
         overdue = all(now - (each.first_heard or now) > _LATE_INFO_SECONDS for each in self._images)
         silent = [each for each in self._images if each.is_silent]
-        silent += [each for each in self._infos if not each.first_heard and (overdue or each.is_silent)]
+        unheard = [
+            each for each in self._infos if not (each.first_heard or self._raw_infos.get(each, each).first_heard)
+        ]
+        silent += [each for each in unheard if overdue or each.is_silent]
         return {each.topic: each.explain_silence(self._all) if each in silent else None for each in self._all}
 
 

@@ -5,6 +5,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from sensor_msgs.msg import CameraInfo
+
 from stereo_depth_ros.cloud.points import colours_of
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.messages import outputs
@@ -90,6 +92,23 @@ def test_raw_images_are_rectified_and_the_left_one_is_published(probe):
     truth = wall.wall(192 + 120, 96 + 120)[0][60:-60, 60:-60]
     assert np.abs(pixels(got["left/image_rect"], np.uint8)[centre] - truth[centre].astype(int)).mean() < 3
     assert depth_of(got["points2"]) == pytest.approx(2)
+
+
+def test_raw_images_take_camera_info_raw_where_the_driver_has_it(probe):
+    views, raw_infos = wall.raw_wall()
+    probe.camera(name="image_raw")
+    raw = [probe.node.create_publisher(CameraInfo, f"{side}/camera_info_raw", 10) for side in ("left", "right")]
+    probe.listen()
+    probe.start(rectify=True, check_alignment=False)
+
+    def send():
+        for publisher, info in zip(raw, raw_infos, strict=True):
+            publisher.publish(wall.as_ros(info, CameraInfo()))
+        probe.send_infos(baseline=0.3)
+        probe.send_pair(views)
+
+    probe.stream_until(lambda: len(probe.clouds) >= 3, send)
+    assert [depth_of(cloud) for cloud in probe.clouds[:3]] == pytest.approx([2] * 3)
 
 
 def test_compressed_images_follow_the_remapping_of_their_base_topic(probe):
