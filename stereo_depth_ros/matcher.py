@@ -23,7 +23,7 @@ from stereo_depth_ros.image.pixels import checked_pair
 from stereo_depth_ros.inference.backends import choose_backend
 from stereo_depth_ros.inference.buffers import BufferPool
 from stereo_depth_ros.inference.model_file import ModelInfo, load_model
-from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, graph_inputs, image_inputs, output_types
+from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, graph_inputs, output_types
 from stereo_depth_ros.inference.size import GraphSize, check_range, default_range, searched_range
 from stereo_depth_ros.result import MatchResult, Reconstruction
 
@@ -81,9 +81,8 @@ class StereoMatcher:
         self._limits = Limits(confidence_threshold=confidence_threshold)
         self._disparity_range = disparity_range
         self._model = load_model(model)
-        self._backend = choose_backend(backend, threads, log or logging.getLogger("stereo_depth_ros").info)
+        self._backend = choose_backend(backend, self._model, threads, log or logging.getLogger("stereo_depth_ros").info)
         self._compiled: dict[GraphSize, _Compiled] = {}
-        self._latest: Runner | None = None
         self._lock = threading.Lock()
 
     @property
@@ -108,14 +107,21 @@ class StereoMatcher:
         size = self._size_of(left, right)
         calibration = Calibration(self._threshold(self._limits), size.width - 0.5, max_depth=1 / FAR_DISPARITY)
         with self._using(size) as compiled:
-            compiled.runner.submit(graph_inputs(*_alike(left, right), calibration))
-            planes = self._collect(compiled, size)
-        return MatchResult(planes["dense"], planes["confidence"], planes["disparity"] > 0, planes.get("labels"))
+            planes = self._run(compiled, left, right, calibration)
+        return MatchResult(planes["disparity"], planes["confidence"], planes["valid"], planes.get("labels"))
 
     def reconstruct(
-        self, left: NDArray[np.uint8], right: NDArray[np.uint8], rig: StereoRig, limits: Limits | None = None
+        self,
+        left: NDArray[np.uint8],
+        right: NDArray[np.uint8],
+        rig: StereoRig,
+        limits: Limits | None = None,
+        confidence: bool = True,
     ) -> Reconstruction:
-        """Match from infinity inwards, wherever the principal points lie, and reproject into the left camera."""
+        """Match from infinity inwards, wherever the principal points lie, and keep what is within the limits.
+
+        Without `confidence` that plane stays on the GPU, and the result's is empty.
+        """
         size = self._size_of(left, right)
         if (rig.width, rig.height) != (size.width, size.height):
             raise CalibrationError(
@@ -124,25 +130,18 @@ class StereoMatcher:
         calibration = self._calibration(rig, limits or self._limits)
         with self._using(size) as compiled:
             start = time.perf_counter()
-            compiled.runner.submit(graph_inputs(*_alike(left, right), calibration))
-            prepared = time.perf_counter()
-            planes = self._collect(compiled, size)
+            planes = self._run(compiled, left, right, calibration, confidence)
         return Reconstruction(
-            disparity=planes["dense"] + np.float32(rig.offset) if rig.offset else planes["dense"],
-            confidence=planes["confidence"],
-            valid=planes["disparity"] > 0,
+            disparity=planes["disparity"],
+            confidence=planes.get("confidence", np.empty((0, 0), np.float32)),
+            valid=planes["valid"],
             labels=planes.get("labels"),
             rig=rig,
             image=left,
             disparity_range=size.disparity_range,
-            timings={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
+            timings={"inference": time.perf_counter() - start},
             buffers=compiled.buffers,
         )
-
-    def stage(self, left: NDArray[np.uint8], right: NDArray[np.uint8]) -> None:
-        """Upload the next pair to the GPU while another thread matches. Its arrays must not be written to again."""
-        if self._latest is not None:
-            self._latest.stage(image_inputs(*checked_pair(left, right)))
 
     def close(self) -> None:
         """Free the runtime's memory. Results stay good, and a later pair compiles again."""
@@ -174,10 +173,6 @@ class StereoMatcher:
             last_column=rig.width + min(shift, 0) - 0.5,
             shift=shift,
             fraction=rig.offset - shift,
-            fx=rig.fx,
-            fy=rig.fy,
-            cx=rig.cx,
-            cy=rig.cy,
             focal_baseline=focal_baseline,
             min_depth=limits.min_depth,
             max_depth=min(limits.max_depth or focal_baseline / FAR_DISPARITY, _FARTHEST),
@@ -192,7 +187,6 @@ class StereoMatcher:
                 if len(self._compiled) == _SIZES_KEPT:
                     self._compiled.pop(next(iter(self._compiled))).runner.close()
                 compiled = _Compiled(self._backend.open(self._model, size), BufferPool())
-            self._latest = compiled.runner
             try:
                 yield compiled
             except BaseException:
@@ -200,12 +194,20 @@ class StereoMatcher:
                 raise
             self._compiled[size] = compiled
 
-    def _collect(self, compiled: _Compiled, size: GraphSize) -> Arrays:
+    def _run(
+        self,
+        compiled: _Compiled,
+        left: NDArray[np.uint8],
+        right: NDArray[np.uint8],
+        calibration: Calibration,
+        confidence: bool = True,
+    ) -> Arrays:
         planes = {
-            name: compiled.buffers.take(name, (size.height, size.width), dtype)
+            name: compiled.buffers.take(name, left.shape[:2], dtype)
             for name, dtype in output_types(self._model).items()
+            if confidence or name != "confidence"
         }
-        compiled.runner.collect(planes)
+        compiled.runner.run(graph_inputs(*_alike(left, right), calibration), planes)
         return planes
 
 

@@ -21,6 +21,9 @@ def command(
     node: Annotated[
         bool, typer.Option("--node", help="Instead, time the ROS node over DDS, at sizes of its own.")
     ] = False,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Instead, estimate the time on a Jetson AGX Orin; needs TensorRT-RTX.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure time and memory, beside SGBM."""
@@ -29,13 +32,16 @@ def command(
 
         result = node_benchmark.run(model, backend)
     else:
-        from stereo_depth_ros.evaluation.benchmark import Workload, run
+        from stereo_depth_ros.evaluation.benchmark import Workload, jetson_estimate, run
 
-        result = run(Workload(model, *parse_size(size), disparity_range, threads, backend, frames), log, scale)
+        workload = Workload(model, *parse_size(size), disparity_range, threads, backend, frames)
+        result = jetson_estimate(workload, log) if estimate else run(workload, log, scale)
     if as_json:
         print(json.dumps(result, indent=2))
     elif node:
         _table(("Figure", "Value"), _flatten(result))
+    elif estimate:
+        _show_estimate(result)
     else:
         _show(result)
 
@@ -55,14 +61,15 @@ def _show(result: dict[str, Any]) -> None:
             for row in result["scale"]
         )
         _table(("Size", "Range", "p50 ms", "× SGBM", "Peak MB", "× volume", "× time", "× memory"), rows)
-    graph, estimate = result["graph"], result["graph"]["estimate"]
+
+
+def _show_estimate(result: dict[str, Any]) -> None:
+    best, worst = result["best_ms"], result["worst_ms"]
+    print(f"{result['kernels']} kernels move {result['kernel_bytes'] / 1e6:.0f} MB a frame")
+    print(f"The host's copies take {result['host_ms']:.1f} ms on this machine")
     print(
-        f"Per frame in FP16: {graph['product_operations'] / 1e9:.1f} G operations in convolutions and products, "
-        f"{graph['other_operations'] / 1e9:.1f} G others\n"
-        f"Moved: {graph['fused_bytes'] / 1e6:.0f} MB fully fused, {graph['unfused_bytes'] / 1e6:.0f} MB unfused\n"
-        f"Estimate, not measured, for a {estimate['device']}: at best {estimate['fused_ms']:.1f} ms "
-        f"({1e3 / estimate['fused_ms']:.0f} Hz) fully fused, {estimate['unfused_ms']:.1f} ms "
-        f"({1e3 / estimate['unfused_ms']:.0f} Hz) unfused"
+        f"Estimate, not measured, for a {result['device']}: "
+        f"{best:.1f} to {worst:.1f} ms a frame, {1e3 / worst:.0f} to {1e3 / best:.0f} Hz"
     )
 
 

@@ -20,7 +20,7 @@ from stereo_depth_ros.inference.sample import sample_pair
 from stereo_depth_ros.inference.size import MAX_RANGE, GraphSize, searched_range
 from stereo_depth_ros.matcher import StereoMatcher
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _WARM_UP_FRAMES = 2
 _SCALE_FRAMES = 5
 
@@ -45,7 +45,6 @@ def run(workload: Workload, log: Callable[[str], None], scale: bool = False) -> 
     if scale:
         rows = [result, *(measure(each, log) for each in larger)]
         result["scale"] = [_growth(row, result) for row in rows]
-    result["graph"] = count(workload)
     return result
 
 
@@ -89,16 +88,11 @@ def measure(workload: Workload, log: Callable[[str], None]) -> dict[str, Any]:
     }
 
 
-def count(workload: Workload) -> dict[str, Any]:
-    """What the FP16 graph costs, and the least time that this implies on a Jetson. Nothing here is measured."""
-    from stereo_depth_ros.inference.graph.build import build_graph
-    from stereo_depth_ros.inference.graph.cost import AGX_ORIN, count_cost
-    from stereo_depth_ros.inference.graph.folding import fold
-    from stereo_depth_ros.inference.graph.half import to_half
+def jetson_estimate(workload: Workload, log: Callable[[str], None]) -> dict[str, Any]:
+    """Nothing runs on a GPU for it."""
+    from stereo_depth_ros.inference.tensorrt.estimate import estimate
 
-    cost = count_cost(to_half(fold(build_graph(load_model(workload.model), _size(workload)))))
-    bound = {f"{name}_ms": AGX_ORIN.seconds(cost, name == "fused") * 1e3 for name in ("fused", "unfused")}
-    return asdict(cost) | {"estimate": {"device": AGX_ORIN.name, **bound}}
+    return {"format_version": FORMAT_VERSION, **estimate(load_model(workload.model), _size(workload), log)}
 
 
 def percentiles(seconds: Sequence[float]) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Which runtime runs the graph, and why."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Protocol
 
 from stereo_depth_ros.errors import BackendError, SettingsError
 from stereo_depth_ros.inference.model_file import Model
@@ -9,45 +9,46 @@ from stereo_depth_ros.inference.runner import Runner
 from stereo_depth_ros.inference.size import GraphSize
 from stereo_depth_ros.inference.tensorrt.device import NoGpuError
 
-BACKENDS = ("auto", "tensorrt", "cpu")
+Log = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(Protocol):
     name: str
     description: str
-    open: Callable[[Model, GraphSize], Runner]
+
+    def open(self, model: Model, size: GraphSize) -> Runner: ...
 
 
-def choose_backend(wanted: str, threads: int | None, log: Callable[[str], None]) -> Backend:
+def _tensorrt(model: Model, threads: int | None, log: Log) -> Backend:
+    from stereo_depth_ros.inference.tensorrt.engines import Engines
+
+    try:
+        return Engines(log)
+    except BackendError as error:
+        error.args = (f"{error}. To run on the CPU instead, set backend:=cpu or --backend cpu",)
+        raise
+
+
+def _cpu(model: Model, threads: int | None, log: Log) -> Backend:
+    from stereo_depth_ros.inference.cpu import CpuBackend
+
+    return CpuBackend(model, threads)
+
+
+_TABLE = {"tensorrt": _tensorrt, "cpu": _cpu}
+BACKENDS = ("auto", *_TABLE)
+
+
+def choose_backend(wanted: str, model: Model, threads: int | None, log: Log) -> Backend:
     """`auto` takes the CPU only where there is no NVIDIA GPU: one that cannot be used is an error."""
     if wanted not in BACKENDS:
         raise SettingsError(f"backend must be one of {', '.join(BACKENDS)}, not {wanted!r}")
-    reason = "it was asked for"
-    if wanted == "cpu":
-        backend = _cpu(threads)
+    if wanted != "auto":
+        backend, reason = _TABLE[wanted](model, threads, log), "it was asked for"
     else:
         try:
-            backend = _tensorrt(log)
-            reason = "an NVIDIA GPU was found" if wanted == "auto" else reason
-        except BackendError as error:
-            if wanted == "tensorrt" or not isinstance(error, NoGpuError):
-                raise BackendError(f"{error}. To run on the CPU instead, set backend:=cpu or --backend cpu") from error
-            backend, reason = _cpu(threads), str(error)
+            backend, reason = _tensorrt(model, threads, log), "an NVIDIA GPU was found"
+        except NoGpuError as error:
+            backend, reason = _cpu(model, threads, log), error.reason
     log(f"Backend {backend.name} ({backend.description}), because {reason}")
     return backend
-
-
-def _cpu(threads: int | None) -> Backend:
-    from stereo_depth_ros.inference.cpu import CpuRunner, load_openvino
-    from stereo_depth_ros.inference.graph.build import build_graph
-
-    description = f"OpenVINO {load_openvino().__version__.partition('-')[0]}, FP32"
-    return Backend("cpu", description, lambda model, size: CpuRunner(build_graph(model, size), threads))
-
-
-def _tensorrt(log: Callable[[str], None]) -> Backend:
-    from stereo_depth_ros.inference.tensorrt.engines import Engines
-
-    engines = Engines(log)
-    return Backend("tensorrt", f"{engines.description}, FP16", engines.open)

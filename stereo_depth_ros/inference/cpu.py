@@ -5,12 +5,21 @@ import sys
 from functools import cache
 from typing import Any
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
 from onnx import ModelProto
 
 from stereo_depth_ros.errors import BackendError
+from stereo_depth_ros.inference.graph.build import build_graph
+from stereo_depth_ros.inference.graph.folding import fold
+from stereo_depth_ros.inference.graph.int8 import to_int8
+from stereo_depth_ros.inference.model_file import Model
 from stereo_depth_ros.inference.runner import Arrays, output_name
+from stereo_depth_ros.inference.size import GraphSize
 
 _CONVERTER = "openvino.tools.ovc"
+_CV_CPU_AVX2 = 11
 
 
 @cache
@@ -26,6 +35,24 @@ def load_openvino() -> Any:
     finally:
         if hidden:
             del sys.modules[_CONVERTER]
+
+
+def int8_is_faster() -> bool:
+    """OpenVINO has fast INT8 convolutions for AVX2 and its successors, but not for older x86 processors or for ARM."""
+    return cv2.checkHardwareSupport(_CV_CPU_AVX2)
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, model: Model, threads: int | None) -> None:
+        self._threads = threads
+        precision = "INT8" if model.int8 and int8_is_faster() else "FP32"
+        self.description = f"OpenVINO {load_openvino().__version__.partition('-')[0]}, {precision}"
+
+    def open(self, model: Model, size: GraphSize) -> "CpuRunner":
+        graph = fold(build_graph(model, size))
+        return CpuRunner((to_int8(graph, model.int8) if int8_is_faster() else graph).to_onnx(), self._threads)
 
 
 class CpuRunner:
@@ -50,26 +77,24 @@ class CpuRunner:
             self._used = {name for port in compiled.inputs for name in port.names}
         except RuntimeError as error:
             raise BackendError(f"OpenVINO cannot compile the model: {_one_line(error)}") from error
-        self._inputs: Arrays = {}
+        self._spare: dict[str, NDArray[Any]] = {}
 
-    def stage(self, images: Arrays) -> None:
-        """There is nothing to copy."""
-
-    def submit(self, inputs: Arrays) -> None:
-        self._inputs = {name: array for name, array in inputs.items() if name in self._used}
-
-    def collect(self, planes: Arrays) -> None:
+    def run(self, inputs: Arrays, planes: Arrays) -> None:
+        # A plane that is not wanted now must not go where it went last time: an earlier result may hold that array.
+        for name in planes.keys() - self._spare.keys():
+            self._spare[name] = np.empty_like(planes[name])
         try:
-            for name, plane in planes.items():
+            for name, plane in {**self._spare, **planes}.items():
                 tensor = self._openvino.Tensor(plane[None, None], shared_memory=True)
                 self._request.set_tensor(output_name(name), tensor)
-            self._request.infer(dict(self._inputs), share_inputs=True, share_outputs=True)
+            used = {name: array for name, array in inputs.items() if name in self._used}
+            self._request.infer(used, share_inputs=True, share_outputs=True)
         except RuntimeError as error:
             raise BackendError(f"OpenVINO failed: {_one_line(error)}") from error
 
     def close(self) -> None:
         self._request = None
-        self._inputs = {}
+        self._spare = {}
 
 
 def _one_line(error: Exception) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stereo_depth_ros.errors import ModelError
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 OPSET = 18
 METADATA_KEY = "stereo_depth"
+INT8_KEY = "stereo_depth_int8"
 SHIPPED = Path(__file__).resolve().parent.parent / "models"
 
 
@@ -44,13 +45,21 @@ class ModelInfo:
             raise ModelError(f"confidence_threshold must be from 0 to 1, not {self.confidence_threshold!r}")
 
 
+class InputRange(NamedTuple):
+    """Of a convolution that may run in INT8."""
+
+    signed: bool
+    limits: Sequence[float]
+    """For each input channel, the magnitude that becomes the largest integer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     info: ModelInfo
     path: Path
-    digest: str
-    """The file's SHA-256."""
     proto: ModelProto = field(repr=False)
+    int8: Mapping[str, InputRange] = field(repr=False)
+    """By the name of the convolution's weight."""
 
     @property
     def has_labels(self) -> bool:
@@ -73,15 +82,29 @@ def load_model(name_or_path: str | os.PathLike[str]) -> Model:
     try:
         info = _read_info(proto)
         _check_graph(proto)
+        int8 = _read_int8(proto)
     except ModelError as error:
         raise ModelError(f"{path} cannot be used: {error}") from error
-    return Model(info, path, hashlib.sha256(content).hexdigest(), proto)
+    return Model(info, path, proto, int8)
 
 
 def write_info(proto: ModelProto, info: ModelInfo) -> None:
     """Store the description in the model, in place of an earlier one."""
-    entry = next((entry for entry in proto.metadata_props if entry.key == METADATA_KEY), None)
-    (entry or proto.metadata_props.add(key=METADATA_KEY)).value = json.dumps(asdict(info))
+    _write_entry(proto, METADATA_KEY, asdict(info))
+
+
+def write_int8(proto: ModelProto, ranges: Mapping[str, InputRange]) -> None:
+    """An entry of its own, which a reader that knows no INT8 passes over."""
+    _write_entry(proto, INT8_KEY, {weight: found._asdict() for weight, found in ranges.items()})
+
+
+def _write_entry(proto: ModelProto, key: str, value: Any) -> None:
+    entry = next((entry for entry in proto.metadata_props if entry.key == key), None)
+    (entry or proto.metadata_props.add(key=key)).value = json.dumps(value)
+
+
+def _read_entry(proto: ModelProto, key: str) -> str | None:
+    return next((entry.value for entry in proto.metadata_props if entry.key == key), None)
 
 
 def _locate(name_or_path: str | os.PathLike[str]) -> Path:
@@ -94,7 +117,7 @@ def _locate(name_or_path: str | os.PathLike[str]) -> Path:
 
 
 def _read_info(proto: ModelProto) -> ModelInfo:
-    text = next((entry.value for entry in proto.metadata_props if entry.key == METADATA_KEY), None)
+    text = _read_entry(proto, METADATA_KEY)
     if text is None:
         raise ModelError(f"it has no '{METADATA_KEY}' metadata; `stereo-train export` writes models")
     try:
@@ -109,6 +132,17 @@ def _read_info(proto: ModelProto) -> ModelInfo:
         raise ModelError(f"its metadata lacks {error}") from error
     except (json.JSONDecodeError, TypeError) as error:
         raise ModelError("its metadata is not a JSON object") from error
+
+
+def _read_int8(proto: ModelProto) -> dict[str, InputRange]:
+    try:
+        stored = json.loads(_read_entry(proto, INT8_KEY) or "{}")
+        ranges = {weight: InputRange(**found) for weight, found in stored.items()}
+        if not all(0 < limit < math.inf for found in ranges.values() for limit in found.limits):
+            raise ValueError("a limit is not above 0")
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ModelError(f"its '{INT8_KEY}' metadata is damaged ({error}); export it again") from error
+    return ranges
 
 
 def _check_graph(proto: ModelProto) -> None:

@@ -24,10 +24,6 @@ class Calibration(NamedTuple):
     """Whole columns by which the right image moves to the right, so that the search starts at infinity."""
     fraction: float = 0.0
     """The rest of the principal points' offset. It comes off the disparity, so no image is resampled."""
-    fx: float = 1.0
-    fy: float = 1.0
-    cx: float = 0.0
-    cy: float = 0.0
     focal_baseline: float = 1.0
     min_depth: float = 0.0
     max_depth: float = 1e30
@@ -38,30 +34,33 @@ def output_name(plane: str) -> str:
 
 
 def output_types(model: Model) -> dict[str, type]:
-    """The planes that the graph gives, each of the images' size. `depth` is the points' z."""
-    planes: dict[str, type] = dict.fromkeys(("disparity", "dense", "confidence", "depth", "x", "y"), np.float32)
+    """The planes that the graph gives, each of the images' size. `MatchResult` says what they hold."""
+    planes: dict[str, type] = {"disparity": np.float32, "valid": np.bool_, "confidence": np.float32}
     return planes | {"labels": np.int32} if model.has_labels else planes
 
 
-def image_inputs(left: NDArray[np.uint8], right: NDArray[np.uint8]) -> Arrays:
-    shape = (1, *left.shape[:2], -1)
-    return {LEFT: np.ascontiguousarray(left).reshape(shape), RIGHT: np.ascontiguousarray(right).reshape(shape)}
-
-
 def graph_inputs(left: NDArray[np.uint8], right: NDArray[np.uint8], calibration: Calibration) -> Arrays:
-    return {**image_inputs(left, right), CALIBRATION: np.array(calibration, np.float32)}
+    shape = (1, *left.shape[:2], -1)
+    return {
+        LEFT: np.ascontiguousarray(left).reshape(shape),
+        RIGHT: np.ascontiguousarray(right).reshape(shape),
+        CALIBRATION: np.array(calibration, np.float32),
+    }
 
 
 class Runner(Protocol):
-    """One graph, ready to run. Failures are `BackendError`s, after which it is only closed."""
+    """One graph, ready to run. The runtime's failures are `BackendError`s, after which it is only closed."""
 
-    def stage(self, images: Arrays) -> None:
-        """From any thread, at any time: `submit` may soon be given this very memory, unchanged. It never fails."""
-
-    def submit(self, inputs: Arrays) -> None:
-        """Hand over a frame. A GPU works on it while the caller goes on."""
-
-    def collect(self, planes: Arrays) -> None:
-        """Wait for the frame, and fill the contiguous [H, W] array of each of `output_types`."""
+    def run(self, inputs: Arrays, planes: Arrays) -> None:
+        """Fill `planes`: a contiguous [H, W] array for each of the `output_types` that is wanted."""
 
     def close(self) -> None: ...
+
+
+def run_pair(
+    runner: Runner, model: Model, left: NDArray[np.uint8], right: NDArray[np.uint8], calibration: Calibration
+) -> Arrays:
+    """Every plane, in new arrays."""
+    planes: Arrays = {name: np.empty(left.shape[:2], dtype) for name, dtype in output_types(model).items()}
+    runner.run(graph_inputs(left, right, calibration), planes)
+    return planes

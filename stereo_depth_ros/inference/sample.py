@@ -1,27 +1,55 @@
 """A stereo pair of any size, for checking engines and for timing."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.inference.size import GraphSize
 
+_BOARDS, _RODS = 14, 10
+
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """A textured board before a textured wall, at a half and a quarter of the range. Always the same."""
-    width, height = size.width, size.height
+    """Slanted boards and thin rods before a slanted wall, over the whole range. Always the same."""
     random = np.random.default_rng(0)
-    reach = min(size.disparity_range, width // 2)
-    shape = (height, width + reach, size.channels)
+    outlines, planes = _surfaces(size, random)
+    texture = _texture(size.channels, random)
+    origins = random.uniform(0, len(texture), (len(planes), 2)).astype(np.float32)
+    rows, columns = np.indices((size.height, size.width), np.float32)
 
-    def texture() -> NDArray[np.uint8]:
-        grains = (random.random((height // step + 1, shape[1] // step + 1, size.channels)) for step in (2, 6, 24))
-        total = sum(cv2.resize(grain.astype(np.float32), shape[1::-1]) for grain in grains)
-        return np.reshape(total * (255 / 3), shape).astype(np.uint8)
+    def view(baseline: int) -> NDArray[Any]:
+        nearest = np.zeros(rows.shape, np.uint8)
+        for index, (corners, plane) in enumerate(zip(outlines, planes[1:], strict=True), 1):
+            seen = corners - baseline * np.outer(corners @ plane[1:] + plane[0], [1, 0])
+            cv2.fillConvexPoly(nearest, seen.round().astype(np.int32), (index,))
+        offset, across, down = (coefficient[nearest] for coefficient in planes.T)
+        in_left = (columns + baseline * (offset + down * rows)) / (1 - baseline * across)
+        u, v = (
+            (place + origin[nearest]) % len(texture) for place, origin in zip((in_left, rows), origins.T, strict=True)
+        )
+        return cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
-    wall, board = texture(), texture()
-    far, near = reach // 4, reach // 2
-    rows, start, stop = slice(height // 4, 3 * height // 4), width // 2, 3 * width // 4
-    left, right = wall[:, :width].copy(), wall[:, far : far + width].copy()
-    left[rows, start:stop] = right[rows, start - near : stop - near] = board[rows, start:stop]
-    return (left, right) if size.channels == 3 else (left[..., 0], right[..., 0])
+    return view(0), view(1)
+
+
+def _surfaces(size: GraphSize, random: np.random.Generator) -> tuple[list[NDArray[Any]], NDArray[np.float32]]:
+    """From far to near: corners in the left image, and disparities a + b x + c y. The wall has no corners."""
+    reach, extent = min(size.disparity_range, size.width / 2), np.array([size.width, size.height])
+    outlines, planes = [], [(0.04 * reach, *(0.08 * reach / extent))]
+    thin = random.permutation(_BOARDS + _RODS) < _RODS
+    for disparity, is_rod in zip(np.linspace(0.22, 0.9, len(thin)) * reach, thin, strict=True):
+        centre = random.uniform((disparity, 0), extent)
+        sides = (random.uniform(2, 7), 0.6 * size.height) if is_rod else random.uniform(0.12, 0.3, 2) * extent
+        outlines.append(cv2.boxPoints((tuple(centre), tuple(sides), random.uniform(-40, 40))))
+        slope = random.uniform(-0.15, 0.15, 2) * reach / extent
+        planes.append((disparity - slope @ centre, *slope))
+    return outlines, np.array(planes, np.float32)
+
+
+def _texture(channels: int, random: np.random.Generator) -> NDArray[np.uint8]:
+    """Wider than the longest range, so that it does not repeat within it."""
+    side = 1056
+    grains = (random.random((side // step, side // step, channels), np.float32) for step in (2, 6, 24))
+    return np.asarray(sum(cv2.resize(grain, (side, side)) for grain in grains) * (255 / 3), np.uint8)

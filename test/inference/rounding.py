@@ -37,7 +37,7 @@ def rounding_runner(model):
     for original in model.graph.node:
         node = op.graph.node.add()
         node.CopyFrom(original)
-        if types.dtype(node.output[0]) == np.float16 and node.op_type not in LAYOUT | {"Relu"}:
+        if types.dtype(node.output[0]) == np.float16 and node.op_type not in LAYOUT | {"Relu", "Where"}:
             name, node.output[0] = node.output[0], f"{node.output[0]}/exact"
             _cast_to_single(node)
             round_to_half(op, node.output[0], name)

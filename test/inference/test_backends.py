@@ -4,11 +4,12 @@ import pytest
 
 from stereo_depth_ros.errors import BackendError
 from stereo_depth_ros.inference.backends import choose_backend
+from stereo_depth_ros.inference.model_file import load_model
 
 
 def choose(wanted="auto"):
     lines = []
-    return choose_backend(wanted, 1, lines.append).name, "\n".join(lines)
+    return choose_backend(wanted, load_model("fast"), 1, lines.append).name, "\n".join(lines)
 
 
 def plant(root, sign):

@@ -63,9 +63,18 @@ def test_bench_gives_figures_that_agree_with_each_other(blocks):
     assert 0 < sum(stage["p50"] for stage in result["stages_ms"].values()) <= result["total_ms"]["p99"]
     assert result["peak_memory_mb"] > 20
     assert [row["volume_growth"] for row in result["scale"]] == pytest.approx([1, 2, 4, 10], rel=0.02)
-    assert result["graph"]["product_operations"] == 2 * 32 * 16 * 16 * 75
     text = command(*words)
-    assert "times SGBM's time" in text and "102x51" in text and "Estimate, not measured" in text
+    assert "times SGBM's time" in text and "102x51" in text
+
+
+def test_the_estimate_follows_from_the_engines_kernels(fakes, mirror_model):
+    words = ("bench", "--estimate", "--model", mirror_model, "--size", "800x800")
+    result = json.loads(command(*words, "--json"))
+    images_and_planes = 800 * 800 * (2 * 3 + 9)
+    assert images_and_planes <= result["kernel_bytes"] <= 6 * images_and_planes
+    moved = result["kernel_bytes"] + 2 * images_and_planes
+    assert result["worst_ms"] - result["host_ms"] == pytest.approx(moved / (0.4 * 204.8e9) * 1e3)
+    assert "Estimate, not measured" in command(*words)
 
 
 def test_bench_refuses_a_scale_past_the_limit_at_once(blocks):

@@ -1,4 +1,4 @@
-"""Folding, the choice of precisions, and what is counted from their result."""
+"""Folding, and the choice of precisions."""
 
 import numpy as np
 import onnx
@@ -7,7 +7,6 @@ from onnx import helper
 
 from stereo_depth_ros.errors import ModelError
 from stereo_depth_ros.inference.cpu import CpuRunner
-from stereo_depth_ros.inference.graph.cost import Cost, Peak, count_cost
 from stereo_depth_ros.inference.graph.folding import fold
 from stereo_depth_ros.inference.graph.half import to_half
 from stereo_depth_ros.inference.graph.writer import GraphWriter, describe
@@ -22,8 +21,7 @@ def graph_of(body, shape=(1, 1, 6, 8), result=None):
 
 def run(runner, x):
     y = np.empty(x.shape[2:], np.float32)
-    runner.submit({"x": x})
-    runner.collect({"y": y})
+    runner.run({"x": x}, {"y": y})
     return y
 
 
@@ -48,10 +46,14 @@ def test_the_emulated_rounding_is_fp16s():
         (lambda op, c, x: op("Add", c, op("Sigmoid", c)), np.float16),
         (lambda op, c, x: op("Mul", c, op.constant(2)), np.float16),
         (lambda op, c, x: op("Resize", c, "", op.constant([1, 1, 1, 1])), np.float16),
-        (lambda op, c, x: op("MatMul", x, op.constant(np.eye(8))), np.float16),
+        (lambda op, c, x: op("MatMul", c, op.constant(np.eye(8))), np.float16),
+        (lambda op, c, x: op("Softmax", c), np.float16),
+        (lambda op, c, x: op("Mul", c, op("ReduceSum", c)), np.float16),
+        (lambda op, c, x: op("Mul", c, op("ReduceSum", x)), np.float32),
+        (lambda op, c, x: op("MatMul", x, op.constant(np.eye(8))), np.float32),
         (lambda op, c, x: op("Relu", x), np.float32),
         (lambda op, c, x: op("Add", c, x), np.float32),
-        (lambda op, c, x: op("Softmax", c), np.float32),
+        (lambda op, c, x: op("Softmax", x), np.float32),
         (lambda op, c, x: op("Mul", c, c), np.float32),
         (lambda op, c, x: op("Add", c, op.constant(1e-6)), np.float32),
         (lambda op, c, x: op("Add", c, op.constant(np.arange(8) * 16)), np.float32),
@@ -93,20 +95,3 @@ def test_negative_padding_becomes_a_slice():
 def test_a_shape_that_depends_on_the_images_is_refused():
     with pytest.raises(ModelError, match="depends on the images"):
         fold(graph_of(lambda op, x: op("NonZero", x)))
-
-
-def test_the_cost_of_a_small_graph():
-    def body(op, x):
-        features = op("Relu", op("Conv", x, op.constant(np.ones((4, 2, 3, 3))), pads=[1] * 4))
-        return op("MatMul", features, op.constant(np.ones((8, 5))))
-
-    cost = count_cost(fold(graph_of(body, (1, 2, 6, 8), (1, 4, 6, 5))))
-    convolution, relu, product = 96 + 72 + 192, 192 + 192, 192 + 40 + 120
-    assert cost == Cost(
-        product_operations=2 * (192 * 18 + 120 * 8),
-        other_operations=192,
-        fused_bytes=4 * (96 + convolution + product + 120),
-        unfused_bytes=4 * (convolution + relu + product),
-    )
-    assert Peak("slow sums", 8832, 96, 1e9).seconds(cost, fused=True) == 3
-    assert Peak("slow memory", 1e9, 1e9, 4).seconds(cost, fused=False) == 1096

@@ -176,6 +176,13 @@ def test_results_stay_good_while_any_part_is_held(matcher):
     np.testing.assert_allclose([depths[0] for depths in held], 50 / np.arange(10, 22), rtol=1e-3)
 
 
+def test_a_plane_that_is_not_wanted_leaves_earlier_results_alone(mirrored):
+    bright, dark = np.full((2, 9, 101, 3), 255, np.uint8), np.zeros((2, 9, 101, 3), np.uint8)
+    first = mirrored.reconstruct(*bright, rig_for(dark[0]))
+    assert mirrored.reconstruct(*dark, rig_for(dark[0]), confidence=False).confidence.size == 0
+    assert (first.confidence == 1).all()
+
+
 def test_memory_is_used_again_only_when_nobody_holds_it():
     pool = BufferPool()
     held = pool.take("plane", (4, 4), np.uint8)[1:].data

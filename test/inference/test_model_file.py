@@ -23,7 +23,6 @@ def test_a_description_replaces_the_earlier_one(path):
     second = load_model(str(path))
     assert second.info == info
     assert len(second.proto.metadata_props) == 1
-    assert second.digest != first.digest
 
 
 def test_a_path_may_start_at_home(path, monkeypatch):

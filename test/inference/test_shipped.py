@@ -10,9 +10,10 @@ from stereo_depth_ros import StereoMatcher
 from stereo_depth_ros.inference.cpu import CpuRunner
 from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.graph.folding import fold
-from stereo_depth_ros.inference.graph.half import CONVOLUTIONS, to_half
+from stereo_depth_ros.inference.graph.gpu import for_gpu
+from stereo_depth_ros.inference.graph.half import CONVOLUTIONS
 from stereo_depth_ros.inference.model_file import load_model
-from stereo_depth_ros.inference.runner import Calibration, graph_inputs, output_types
+from stereo_depth_ros.inference.runner import Calibration, run_pair
 from stereo_depth_ros.inference.size import GraphSize
 from stereo_depth_ros.inference.tensorrt.check import check_engine
 from stereo_depth_ros.inference.tensorrt.engines import build_engine
@@ -32,7 +33,7 @@ OLDEST_PARSER = set(
 
 @cache
 def in_half(name):
-    graph = to_half(fold(build_graph(load_model(name), SIZE)))
+    graph = for_gpu(fold(build_graph(load_model(name), SIZE)))
     return graph, rounding_runner(graph.to_onnx())
 
 
@@ -40,14 +41,10 @@ def test_fp16_agrees_with_fp32(name):
     model = load_model(name)
     left, right = (image[100:350, 120:620] for image in stereo_motorcycle()[:2])
     calibration = Calibration(model.info.confidence_threshold, SIZE.width - 0.5, max_depth=0.5)
-    results = []
-    for runner in (CpuRunner(build_graph(model, SIZE)), in_half(name)[1]):
-        results.append({plane: np.empty(left.shape[:2], kind) for plane, kind in output_types(model).items()})
-        runner.submit(graph_inputs(left, right, calibration))
-        runner.collect(results[-1])
-    single, half = results
-    valid = single["disparity"] > 0
-    error = np.abs(half["dense"] - single["dense"])[valid]
+    runners = CpuRunner(build_graph(model, SIZE), 1), in_half(name)[1]
+    single, half = (run_pair(runner, model, left, right, calibration) for runner in runners)
+    valid = single["valid"]
+    error = np.abs(half["disparity"] - single["disparity"])[valid]
     assert valid.mean() > 0.3
     assert error.max() > 1e-3, "nothing was rounded"
     assert (error <= 0.25).mean() >= 0.995
@@ -67,8 +64,10 @@ def test_the_graph_suits_jetpack_6(name):
         assert len(graph.shape(node.output[0])) <= 8
         if kind in CONVOLUTIONS:
             assert graph.dtype(source) == np.float16
-        elif kind in ("Softmax", "Clip") or kind.startswith("Reduce"):
-            assert graph.dtype(source) == np.float32 or (kind, graph.dtype(source)) == ("Clip", np.float16)
+        elif kind == "Softmax":
+            assert graph.dtype(source) == np.float32
+        elif kind == "Clip" or kind.startswith("Reduce"):
+            assert graph.dtype(source).kind == "f"
             assert all(other in graph.constants for other in node.input[1:] if other)
         elif kind == "GridSample":
             assert (graph.dtype(source), len(graph.shape(source))) == (np.float32, 4)
@@ -82,7 +81,7 @@ def test_the_graph_suits_jetpack_6(name):
 def test_tensorrt_rtx_builds_it(name, tmp_path):
     pytest.importorskip("tensorrt_rtx")
     plan = build_engine(name, 960, 576, target="sm89", out=tmp_path / "engine.plan").read_bytes()
-    assert b"input.calibration" in plan and b"output.depth" in plan
+    assert b"input.calibration" in plan and b"output.valid" in plan
 
 
 def test_the_smallest_image_is_matched(name):

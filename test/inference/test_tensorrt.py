@@ -1,16 +1,20 @@
 import gc
+import signal
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from stereo_depth_ros import Limits, StereoMatcher
-from stereo_depth_ros.errors import BackendError
-from stereo_depth_ros.inference.graph import build as graph
-from stereo_depth_ros.inference.tensorrt import library
+from stereo_depth_ros.errors import BackendError, FatalBackendError
+from stereo_depth_ros.inference.model_file import load_model, write_info
+from stereo_depth_ros.inference.tensorrt import builder
 from stereo_depth_ros.inference.tensorrt.engines import build_engine
-from stereo_depth_ros.inference.tensorrt.runner import GpuRunner
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from test.inference.models import rig_for, wall
 
@@ -41,64 +45,13 @@ def test_each_frame_equals_the_cpus_and_is_one_graph_launch(gpu, blocks):
     assert gpu.cuda.alive == {}
 
 
-def camera(shift):
-    """A wall in contiguous memory, as the node's images are. No other can be staged."""
-    return [image.copy() for image in wall(shift)]
-
-
-def meanwhile(monkeypatch, action):
-    """Runs `action` while each frame is on the device."""
-    collect = GpuRunner.collect
-    monkeypatch.setattr(GpuRunner, "collect", lambda runner, planes: (action(), collect(runner, planes)))
-
-
-def test_the_next_pair_uploads_during_an_inference_and_no_frames_mix(gpu, blocks, monkeypatch):
-    matcher, pairs = StereoMatcher(blocks, 16), [camera(shift) for shift in range(3, 9)]
-    matcher.match(*wall(0))
-    coming, order, uploads = iter([*pairs[1:], pairs[0]]), [], []
-    gpu.spoil = lambda _: order.append("inferred")
-    meanwhile(monkeypatch, lambda: (matcher.stage(*next(coming)), order.append("uploaded")))
-    upload = GpuRunner._upload
-    monkeypatch.setattr(GpuRunner, "_upload", lambda *given: (uploads.append(given[1].ndim), upload(*given)))
-    assert [matcher.match(*pair).disparity[10, 40] for pair in pairs] == pytest.approx(range(3, 9), abs=0.01)
-    assert order == ["uploaded", "inferred"] * 6
-    assert uploads.count(4) == 2 * 7, "no image is uploaded twice"
-    matcher.close()
-    matcher.stage(*pairs[0])
-    assert gpu.cuda.alive == {}
-
-
-def test_a_staged_pair_never_stands_in_for_another(gpu, blocks):
-    matcher, pairs = StereoMatcher(blocks, 16), [camera(shift) for shift in range(3, 7)]
-    others, random = [wall(9, 70), wall(9, channels=1)], np.random.default_rng(0)
-    for _ in range(30):
-        for index in random.integers(6, size=random.integers(3)):
-            matcher.stage(*[*pairs, *others][index])
-        index = random.integers(4)
-        assert matcher.match(*pairs[index]).disparity[10, 40] == pytest.approx(3 + index, abs=0.01)
-
-
-@pytest.mark.parametrize("function", ["cudaMemcpyAsync", "cudaEventRecord", "cudaEventSynchronize"])
-def test_a_pair_that_fails_to_stage_is_uploaded_at_its_turn(gpu, blocks, function):
-    matcher, first, second = StereoMatcher(blocks, 16), camera(5), camera(7)
-    matcher.match(*first)
-    matcher.stage(*first)
-    gpu.cuda.failing[function] = gpu.cuda.cudaError_t.cudaErrorInvalidValue
-    matcher.stage(*second)
-    gpu.cuda.failing.clear()
-    assert [matcher.match(*pair).disparity[10, 40] for pair in (second, first)] == pytest.approx([7, 5], abs=0.01)
-    matcher.close()
-    assert gpu.cuda.alive == {}
-
-
-def test_reprojecting_in_bands_changes_nothing(gpu, blocks, monkeypatch):
-    left, right = wall(9, 75, 33)
-    expected = StereoMatcher(blocks, 16, backend="cpu").reconstruct(left, right, rig_for(left))
-    monkeypatch.setattr(graph, "_BAND_PIXELS", 600)  # 9, 9, 9 and 6 rows
-    for backend in ("cpu", "tensorrt"):
-        found = StereoMatcher(blocks, 16, backend=backend).reconstruct(left, right, rig_for(left))
-        for name in ("disparity", "valid", "confidence", "depth", "points"):
-            np.testing.assert_allclose(getattr(found, name)[:, 15:70], getattr(expected, name)[:, 15:70], rtol=1e-3)
+def test_only_the_wanted_planes_are_downloaded(gpu, blocks):
+    matcher, (left, right) = StereoMatcher(blocks, 16), wall(9)
+    with_confidence = matcher.reconstruct(left, right, rig_for(left))
+    gpu.cuda.downloaded = 0
+    without = matcher.reconstruct(left, right, rig_for(left), confidence=False)
+    assert gpu.cuda.downloaded == 96 * 24 * (4 + 1) and without.confidence.size == 0
+    assert without.points.tobytes() == with_confidence.points.tobytes()
 
 
 def test_labels_come_through(gpu, tmp_path):
@@ -128,12 +81,47 @@ def test_tensorrt_for_another_cuda_version_says_what_to_install(gpu, blocks, kin
 
 
 def test_an_engine_is_built_and_checked_once(gpu, blocks, monkeypatch):
-    monkeypatch.setattr(library, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(builder, "PROGRESS_SECONDS", 0.01)
     log = run(blocks)
-    assert "Building an FP16 engine for 64x24" in log and "Still building" in log and "agrees with the CPU" in log
+    assert "Building an engine for 64x24" in log and "Still building" in log and "agrees with the CPU" in log
+    assert "CUDA graph" not in log
     assert "engine" not in run(blocks)
-    assert gpu.builds == 1
+    assert gpu.builds == gpu.compilations == 1
     assert gpu.cuda.alive == {}
+
+
+def test_the_same_graph_under_another_name_shares_the_engine(gpu, blocks, tmp_path):
+    model = load_model(blocks)
+    write_info(model.proto, replace(model.info, name="renamed"))
+    (tmp_path / "renamed.onnx").write_bytes(model.proto.SerializeToString())
+    run(blocks)
+    run(tmp_path / "renamed.onnx")
+    assert gpu.builds == 1
+
+
+def test_a_build_has_a_quarter_of_the_memory_and_the_timings_of_the_last(gpu, fakes, blocks, cache, monkeypatch):
+    full, limits = fakes.FakeTensorRt(gpu.cuda, "tensorrt", "10.3.0"), []
+    monkeypatch.setitem(sys.modules, "tensorrt", full)
+    full.while_building = lambda config: limits.append(config.get_memory_pool_limit(gpu.MemoryPoolType.WORKSPACE))
+    run(blocks)
+    run(blocks, width=65)
+    (timings,) = cache.glob("*.timings")
+    assert timings.read_bytes().endswith(b"\ntick tick ")
+    assert limits == [2 << 30] * 2
+
+
+def test_ctrl_c_ends_a_build(gpu, blocks, cache):
+    def interrupt(config):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        deadline = time.monotonic() + 10
+        while config.progress_monitor.wanted and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    gpu.while_building = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        run(blocks)
+    assert gpu.builds == 1 and not gpu.graphs, "TensorRT gave up"
+    assert not list(cache.glob("*.engine"))
 
 
 def test_model_size_range_gpu_and_version_each_have_their_engine(gpu, blocks, tmp_path, cache):
@@ -171,14 +159,23 @@ def test_an_engine_that_tensorrt_no_longer_loads_is_rebuilt(gpu, blocks):
 
 @pytest.mark.parametrize(
     ("plane", "change", "message"),
-    [("dense", np.nan, "NaN"), ("dense", 1, "dense disagrees"), ("confidence", -0.3, "confidence"), ("x", 1, "its x")],
+    [
+        ("disparity", np.nan, "NaN"),
+        ("disparity", 0.15, "disparity disagrees"),
+        ("confidence", -0.03, "confidence disagrees"),
+        ("valid", True, "valid disagrees"),
+    ],
 )
-def test_a_wrong_engine_is_refused_and_not_cached(gpu, blocks, cache, plane, change, message):
+def test_a_wrong_engine_is_built_once_and_refused_with_evidence(gpu, blocks, cache, plane, change, message):
     gpu.spoil = lambda planes: np.add(planes[plane], change, out=planes[plane])
-    with pytest.raises(BackendError, match=f"refused.*{message}"):
-        run(blocks)
-    assert not list(cache.glob("*.engine"))
+    for _ in range(2):
+        with pytest.raises(FatalBackendError, match=f"refused.*{message}.*bug report.*refused.npz"):
+            run(blocks)
+    assert gpu.builds == 1
     assert gpu.cuda.alive == {}
+    with np.load(*cache.glob("*.refused.npz")) as evidence:
+        assert message in str(evidence["reason"]) and "Fake RTX" in str(evidence["runtime"])
+        assert evidence[f"engine_{plane}"].shape == evidence["left"].shape[:2] == (24, 64)
 
 
 def test_an_engine_built_elsewhere_is_checked_when_it_first_runs(gpu, blocks):
@@ -202,22 +199,47 @@ def test_a_cache_that_cannot_be_written_costs_only_time(gpu, blocks, cache):
     assert "STEREO_DEPTH_CACHE" in run(blocks)
 
 
-def test_an_engine_that_cannot_be_captured_still_runs(gpu, blocks):
-    gpu.cuda.failing["cudaStreamEndCapture"] = gpu.cuda.cudaError_t.cudaErrorStreamCaptureInvalidated
+def test_an_engine_that_allocates_while_it_is_captured_still_runs(gpu, blocks):
+    gpu.while_building = lambda config: config.clear_flag(gpu.BuilderFlag.REQUIRE_USER_ALLOCATION)
     assert "without a CUDA graph" in run(blocks)
     assert "cudaGraphLaunch" not in gpu.cuda.calls
 
 
 @pytest.mark.parametrize("function", ["cudaMemcpyAsync", "cudaGraphLaunch", "cudaEventSynchronize"])
-def test_a_fault_gives_no_result_and_the_next_frame_starts_afresh(gpu, blocks, function):
+def test_a_passing_fault_gives_no_result_and_the_next_frame_starts_afresh(gpu, blocks, function):
     matcher = StereoMatcher(blocks, 16)
     matcher.match(*wall(5))
-    gpu.cuda.failing[function] = gpu.cuda.cudaError_t.cudaErrorLaunchFailure
-    with pytest.raises(BackendError, match=f"{function} failed with cudaErrorLaunchFailure"):
+    gpu.cuda.failing[function] = gpu.cuda.cudaError_t.cudaErrorInvalidValue
+    with pytest.raises(BackendError, match=f"{function} failed with cudaErrorInvalidValue") as caught:
         matcher.match(*wall(7))
-    assert gpu.cuda.alive == {}
+    assert caught.type is BackendError and gpu.cuda.alive == {}
     gpu.cuda.failing.clear()
     assert matcher.match(*wall(9)).disparity[10, 40] == pytest.approx(9, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("function", "code"), [("cudaGraphLaunch", 700), ("cudaEventSynchronize", 710), ("cudaStreamEndCapture", 719)]
+)
+def test_a_sticky_error_is_fatal_for_good(gpu, blocks, function, code):
+    matcher, status = StereoMatcher(blocks, 16), gpu.cuda.cudaError_t(code)
+    gpu.cuda.failing[function] = status
+    for _ in range(2):
+        with pytest.raises(FatalBackendError, match=f"{status.name}.*restart"):
+            matcher.match(*wall(7))
+        gpu.cuda.failing.clear()
+    assert gpu.builds == 1
+
+
+def test_a_sticky_error_that_only_tensorrt_has_met_is_fatal(gpu, blocks, monkeypatch):
+    run(blocks)
+
+    def fail(plan):
+        gpu.cuda.lost = gpu.cuda.cudaError_t.cudaErrorIllegalAddress
+
+    monkeypatch.setattr(gpu, "Runtime", lambda logger: SimpleNamespace(deserialize_cuda_engine=fail), raising=False)
+    with pytest.raises(FatalBackendError, match=r"cannot load the engine.*cudaErrorIllegalAddress"):
+        run(blocks)
+    assert gpu.builds == 1
 
 
 def test_lack_of_memory_leaks_nothing(gpu, blocks):

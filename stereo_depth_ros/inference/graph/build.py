@@ -10,11 +10,9 @@ from stereo_depth_ros.inference.model_file import Model
 from stereo_depth_ros.inference.runner import CALIBRATION, LEFT, RIGHT, Calibration, output_name, output_types
 from stereo_depth_ros.inference.size import GraphSize, round_up
 
-_BAND_PIXELS, _MOST_BANDS = 200_000, 16
-
 
 def build_graph(model: Model, size: GraphSize) -> ModelProto:
-    """Fix the network's size and range, and put preparation before it and reprojection after it."""
+    """Fix the network's size and range, and put preparation before it and masking after it."""
     op = GraphWriter("stereo_depth")
     op.input(CALIBRATION, np.float32, [len(Calibration._fields)])
     given = {
@@ -29,11 +27,7 @@ def build_graph(model: Model, size: GraphSize) -> ModelProto:
     op.model.functions.extend(model.proto.functions)
     op.model.opset_import.extend(entry for entry in model.proto.opset_import if entry.domain not in ("", "ai.onnx"))
 
-    rows = _bands(size)
-    found, belief = (op.split(_crop(op, name, size), list(map(len, rows)), 2) for name in ("disparity", "confidence"))
-    bands = [_reproject(op, *band, size.width, given) for band in zip(found, belief, rows, strict=True)]
-    for name in bands[0]:
-        op("Concat", *(band[name] for band in bands), axis=2, name=output_name(name))
+    _mask(op, _crop(op, "disparity", size), _crop(op, "confidence", size), size.width, given)
     if model.has_labels:
         labels = op("Cast", _crop(op, "labels", size), to=TensorProto.INT32)
         op("Identity", labels, name=output_name("labels"))
@@ -61,47 +55,28 @@ def _prepare(op: GraphWriter, size: GraphSize, multiple: int, shift: str) -> Non
         op("Identity", image, name=side)
 
 
-def _bands(size: GraphSize) -> list[range]:
-    """Reprojection passes over its planes many times, which a CPU does twice as fast on rows that stay in its cache."""
-    count = min(max(size.width * size.height // _BAND_PIXELS, 1), _MOST_BANDS)
-    step = math.ceil(size.height / count)
-    return [range(top, min(top + step, size.height)) for top in range(0, size.height, step)]
-
-
 def _crop(op: GraphWriter, plane: str, size: GraphSize) -> str:
     return op("Slice", plane, op.integers(0, 0), op.integers(size.height, size.width), op.integers(2, 3))
 
 
-def _reproject(
-    op: GraphWriter, found: str, belief: str, rows: range, width: int, given: dict[str, str]
-) -> dict[str, str]:
-    """These rows of each plane. Every test is written as "less than", which NaN fails on every runtime."""
-    zero, nan = op.constant(0), op.constant(math.nan)
-    column = op.constant(np.arange(width).reshape(1, 1, 1, -1))
-    row = op.constant(np.array(rows).reshape(1, 1, -1, 1))
-
+def _mask(op: GraphWriter, found: str, belief: str, width: int, given: dict[str, str]) -> None:
+    """Every test is written as "less than", which NaN fails on every runtime."""
+    zero = op.constant(0)
     finite = op("Less", op("Add", op("Abs", found), op("Abs", belief)), op.constant(1e30))
-    dense = op("Where", finite, op("Relu", op("Sub", found, given["fraction"])), nan)
-    confidence = op("Where", finite, op("Clip", belief, zero, op.constant(1)), zero)
-
-    distance = op("Div", given["focal_baseline"], dense)
-    match = op("Sub", column, found)
+    confidence = op("Clip", belief, zero, op.constant(1))
+    from_infinity = op("Relu", op("Sub", found, given["fraction"]))
+    disparity = op("Add", from_infinity, op("Add", given["shift"], given["fraction"]))
+    depth = op("Div", given["focal_baseline"], from_infinity)
+    match = op("Sub", op.constant(np.arange(width).reshape(1, 1, 1, -1)), found)
     valid = finite
     for low, high in (
         (given["confidence_threshold"], confidence),
-        (given["min_depth"], distance),
-        (distance, given["max_depth"]),
+        (given["min_depth"], depth),
+        (depth, given["max_depth"]),
         (given["first_column"], match),
         (match, given["last_column"]),
     ):
         valid = op("And", valid, op("LessOrEqual", low, high))
-
-    depth = op("Where", valid, distance, nan)
-    return {
-        "disparity": op("Where", valid, dense, op.constant(-1)),
-        "dense": dense,
-        "confidence": confidence,
-        "depth": depth,
-        "x": op("Mul", depth, op("Div", op("Sub", column, given["cx"]), given["fx"])),
-        "y": op("Mul", depth, op("Div", op("Sub", row, given["cy"]), given["fy"])),
-    }
+    op("Identity", valid, name=output_name("valid"))
+    op("Where", finite, disparity, op.constant(math.nan), name=output_name("disparity"))
+    op("Where", finite, confidence, zero, name=output_name("confidence"))

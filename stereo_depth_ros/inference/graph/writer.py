@@ -29,14 +29,6 @@ class GraphWriter:
         self.graph.node.append(helper.make_node(operator, inputs, [name], name=name, **attributes))
         return name
 
-    def split(self, tensor: str, lengths: Sequence[int], axis: int) -> list[str]:
-        """Unlike slices, its parts need not be copies."""
-        if len(lengths) == 1:
-            return [tensor]
-        name = self("Split", tensor, self.integers(*lengths), axis=axis)
-        self.graph.node[-1].output.extend(f"{name}/{index}" for index in range(1, len(lengths)))
-        return list(self.graph.node[-1].output)
-
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32, name: str | None = None) -> str:
         name = name or f"{self.graph.name}/constant_{len(self.graph.initializer)}"
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))

@@ -1,4 +1,4 @@
-"""Engines on disk. A file is one line of JSON, which says what it is, and then the engine."""
+"""Engines and TensorRT's own caches on disk. A file is one line of JSON, which says what it is, and then that."""
 
 import fcntl
 import hashlib
@@ -15,9 +15,9 @@ FORMAT_VERSION = 1
 
 
 class Cached(NamedTuple):
-    plan: bytes
-    checked: bool
-    """Whether it has agreed with the CPU runtime. One built for a named GPU has yet to run."""
+    content: bytes
+    checked: bool = False
+    """Whether an engine has agreed with the CPU runtime. One built for a named GPU has yet to run."""
 
 
 def cache_folder() -> Path:
@@ -27,27 +27,27 @@ def cache_folder() -> Path:
 
 
 class CacheEntry:
-    """The place of the engine that `key` describes. `label` makes its name readable."""
+    """The place of what `key` describes. `label` makes its name readable."""
 
-    def __init__(self, label: str, key: Mapping[str, str]) -> None:
+    def __init__(self, label: str, key: Mapping[str, str], suffix: str = ".engine") -> None:
         self._key = dict(key)
         digest = hashlib.sha256(json.dumps(self._key, sort_keys=True).encode()).hexdigest()
-        self.path = cache_folder() / f"{label}-{digest[:16]}.engine"
+        self.path = cache_folder() / f"{label}-{digest[:16]}{suffix}"
 
     def read(self, log: Callable[[str], None]) -> Cached | None:
         try:
-            header, _, plan = self.path.read_bytes().partition(b"\n")
+            header, _, content = self.path.read_bytes().partition(b"\n")
         except OSError:
             return None
         for checked in (True, False):
-            if header == self._header(Cached(plan, checked)):
-                return Cached(plan, checked)
-        log(f"The cached engine {self.path} is stale or damaged")
+            if header == self._header(Cached(content, checked)):
+                return Cached(content, checked)
+        log(f"The cached file {self.path} is stale or damaged")
         return None
 
-    def write(self, engine: Cached) -> None:
+    def write(self, cached: Cached) -> None:
         with replacing_file(self.path) as draft:
-            draft.write_bytes(self._header(engine) + b"\n" + engine.plan)
+            draft.write_bytes(self._header(cached) + b"\n" + cached.content)
 
     @contextmanager
     def locked(self, log: Callable[[str], None]) -> Iterator[None]:
@@ -63,6 +63,6 @@ class CacheEntry:
                     fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _header(self, engine: Cached) -> bytes:
-        state = {"checked": engine.checked, "sha256": hashlib.sha256(engine.plan).hexdigest()}
+    def _header(self, cached: Cached) -> bytes:
+        state = {"checked": cached.checked, "sha256": hashlib.sha256(cached.content).hexdigest()}
         return json.dumps({"format_version": FORMAT_VERSION, **self._key, **state}).encode()

@@ -1,4 +1,4 @@
-"""An engine must agree with the CPU runtime before it is trusted."""
+"""An engine must agree with the CPU runtime, in FP32, before it is trusted."""
 
 from contextlib import closing
 from typing import Any
@@ -6,50 +6,54 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.errors import BackendError
+from stereo_depth_ros.errors import FatalBackendError
 from stereo_depth_ros.inference.cpu import CpuRunner
 from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.model_file import Model
-from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, graph_inputs, output_types
+from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, run_pair
 from stereo_depth_ros.inference.sample import sample_pair
 from stereo_depth_ros.inference.size import GraphSize
 
-_TOLERANCES = {
-    "confidence": (0.0, 0.1),
-    "dense": (0.0, 0.5),
-    "disparity": (0.0, 0.5),
-    **dict.fromkeys(("depth", "x", "y"), (0.05, 0.0)),
-}
-"""Relative and absolute. They tell a broken engine from FP16's rounding, which is several times smaller."""
-_MOST_DISAGREEING = 0.02
+_TOLERANCES = {"disparity": 0.1, "confidence": 0.02, "valid": 0, "labels": 0}
+_MOST_DISAGREEING = {"disparity": 0.01, "confidence": 0.03, "valid": 0.01, "labels": 0.01}
+"""Shares of the pixels. Where two surfaces tie, FP16's rounding rightly tips a few pixels to the other one."""
+
+
+class EngineRefusedError(FatalBackendError):
+    """`evidence` is the pair, and what the engine and the CPU made of it."""
+
+    def __init__(self, reason: str, pair: tuple[NDArray[Any], NDArray[Any]], **results: Arrays) -> None:
+        super().__init__(f"the engine is refused: {reason}")
+        planes = {f"{source}_{name}": plane for source, result in results.items() for name, plane in result.items()}
+        self.evidence: dict[str, Any] = {"left": pair[0], "right": pair[1], **planes}
 
 
 def check_engine(runner: Runner, model: Model, size: GraphSize) -> None:
     """Raise if the engine gives NaN on a scene, a black frame or a white one, or differs from the CPU on the scene."""
-    width, height = size.width, size.height
-    calibration = Calibration(0.0, width - 0.5, 0.5, 1, 0.25, width, width + 1, width / 2, height / 2, width / 10)
+    calibration = scene_calibration(model, size)
     scene = sample_pair(size)
-
-    def run(on: Runner, left: NDArray[Any], right: NDArray[Any]) -> Arrays:
-        planes: Arrays = {name: np.empty((height, width), dtype) for name, dtype in output_types(model).items()}
-        on.submit(graph_inputs(left, right, calibration))
-        on.collect(planes)
-        return planes
-
     black, white = np.zeros_like(scene[0]), np.full_like(scene[0], 255)
     for name, pair in (("a black frame", (black, black)), ("a white frame", (white, white)), ("a test scene", scene)):
-        found = run(runner, *pair)
-        if not (np.isfinite(found["dense"]).all() and np.isfinite(found["confidence"]).all()):
-            raise BackendError(f"the engine is refused: it gives NaN on {name}")
+        found = run_pair(runner, model, *pair, calibration)
+        if not (np.isfinite(found["disparity"]).all() and np.isfinite(found["confidence"]).all()):
+            raise EngineRefusedError(f"it gives NaN on {name}", pair, engine=found)
 
     with closing(CpuRunner(build_graph(model, size))) as cpu:
-        expected = run(cpu, *scene)
-    # Where the model is unsure, rounding may rightly tip it to another mode.
-    sure = expected["confidence"] >= model.info.confidence_threshold
-    for name, (relative, absolute) in _TOLERANCES.items():
-        differs = ~np.isclose(found[name], expected[name], relative, absolute, equal_nan=True)
-        judged = differs if name == "confidence" else differs[sure]
-        if judged.sum() > max(_MOST_DISAGREEING * judged.size, 0.002 * differs.size):
-            raise BackendError(
-                f"the engine is refused: its {name} disagrees with the CPU runtime's on {judged.mean():.1%} of pixels"
-            )
+        expected = run_pair(cpu, model, *scene, calibration)
+    for name, share in disagreement(found, expected).items():
+        if share > _MOST_DISAGREEING[name]:
+            reason = f"its {name} disagrees with the CPU runtime's on {share:.1%} of pixels"
+            raise EngineRefusedError(reason, scene, engine=found, cpu=expected)
+
+
+def scene_calibration(model: Model, size: GraphSize) -> Calibration:
+    """Every entry has an effect on the scene: the limits cut off its farthest and its nearest part."""
+    reach = min(size.disparity_range, size.width / 2)
+    return Calibration(model.info.confidence_threshold, size.width - 2.5, 0.5, 1, 0.25, reach, 1.2, 30)
+
+
+def disagreement(found: Arrays, expected: Arrays) -> dict[str, float]:
+    """For each plane, the share of all pixels that are out of tolerance. A disparity counts only if it is published."""
+    differs = {name: np.abs(found[name].astype(float) - plane) > _TOLERANCES[name] for name, plane in expected.items()}
+    differs["disparity"] &= found["valid"] | expected["valid"]
+    return {name: float(pixels.mean()) for name, pixels in differs.items()}

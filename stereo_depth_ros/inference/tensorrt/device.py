@@ -2,10 +2,12 @@
 
 import importlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from stereo_depth_ros.errors import BackendError
+from stereo_depth_ros.errors import BackendError, FatalBackendError
 
 ROOT = Path("/")
 _JETSON_SIGNS = ("etc/nv_tegra_release", "dev/nvgpu", "dev/nvhost-gpu")
@@ -14,10 +16,16 @@ _BINDINGS = (
     "cuda-bindings of the driver's CUDA version: pip install 'cuda-bindings==12.*' for CUDA 12 and JetPack 6, "
     "'cuda-bindings==13.*' for CUDA 13 and JetPack 7"
 )
+_STICKY = frozenset({214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911, 999})
+"""After these errors, such as an illegal address or a failed launch, CUDA works again only in a new process."""
 
 
 class NoGpuError(BackendError):
     """The machine has no NVIDIA GPU, or the user has hidden it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 class Device:
@@ -42,13 +50,34 @@ class Device:
         properties = self.call("cudaGetDeviceProperties", 0)
         self.name: str = properties.name.partition(b"\0")[0].decode()
         self.target = f"sm{properties.major}{properties.minor}"
+        self.memory: int = properties.totalGlobalMem
 
     def call(self, function: str, *arguments: Any) -> Any:
         """Call the CUDA runtime, and give the result without its status."""
         status, *results = getattr(self.cuda, function)(*arguments)
+        if int(status) in _STICKY:
+            raise FatalBackendError(
+                f"{function} failed with {status.name}; the GPU works again only after a restart of this program"
+            )
         if status != self.cuda.cudaError_t.cudaSuccess:
             raise BackendError(f"{function} failed with {status.name}")
         return results[0] if results else None
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """TensorRT gives no CUDA status when it fails, so the device is asked whether it still works."""
+        try:
+            yield
+        except FatalBackendError:
+            raise
+        except BackendError as error:
+            try:
+                self.call("cudaDeviceSynchronize")
+            except FatalBackendError as lost:
+                raise FatalBackendError(f"{error}. Then {lost}") from error
+            except BackendError:
+                pass
+            raise
 
 
 def tensorrt_advice() -> str:

@@ -1,20 +1,15 @@
-"""One builder for TensorRT 10.3 to 11 and TensorRT-RTX, whose Python interfaces mirror each other."""
+"""TensorRT 10.3 to 11 or TensorRT-RTX, whose Python interfaces mirror each other."""
 
 import importlib
 import re
-import time
 from collections import deque
-from collections.abc import Callable
 from functools import cache
 from typing import Any
-
-from onnx import ModelProto
 
 from stereo_depth_ros.errors import BackendError, SettingsError
 from stereo_depth_ros.inference.tensorrt.device import Device, tensorrt_advice
 
 OLDEST = (10, 3)
-PROGRESS_SECONDS = 10.0
 
 
 class Library:
@@ -43,29 +38,6 @@ class Library:
             raise BackendError(
                 f"{self.failure('does not start')}. It must fit the driver's CUDA version. Install {tensorrt_advice()}"
             ) from error
-
-    def build(self, graph: ModelProto, target: str, log: Callable[[str], None]) -> bytes:
-        """A serialised engine in the graph's own precisions. TensorRT-RTX builds for `target`; TensorRT for its GPU."""
-        trt = self.trt
-        self.logger.errors.clear()
-        builder = self.create("Builder")
-        network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-        parser = trt.OnnxParser(network, self.logger)
-        if not parser.parse(graph.SerializeToString()):
-            reasons = "; ".join(" ".join(str(parser.get_error(index)).split()) for index in range(parser.num_errors))
-            raise BackendError(f"{self.name} cannot read the model: {reasons}")
-        config = builder.create_builder_config()
-        config.clear_flag(trt.BuilderFlag.TF32)  # it has FP16's ten bits, and what is left in FP32 needs more
-        config.progress_monitor = monitor = _monitor(trt, log)
-        if self.is_rtx:
-            config.num_compute_capabilities = 1
-            if not config.set_compute_capability(getattr(trt.ComputeCapability, target.upper()), 0):
-                raise self.failure(f"cannot build for {target}")
-        plan = builder.build_serialized_network(network, config)
-        del config, monitor  # in this order: TensorRT holds the monitor by a bare pointer
-        if plan is None:
-            raise self.failure("could not build the engine")
-        return bytes(plan)
 
 
 def library_for_device(device: Device) -> Library:
@@ -118,31 +90,12 @@ def _logger(trt: Any) -> Any:
         def __init__(self) -> None:
             trt.ILogger.__init__(self)
             self.errors: deque[str] = deque(maxlen=3)
+            self.kernels = ""  # of the latest build
 
         def log(self, severity: Any, message: str) -> None:
             if int(severity) <= int(trt.ILogger.Severity.ERROR):
                 self.errors.append(" ".join(message.split()))
+            elif message.startswith("Layers:"):
+                self.kernels = message
 
     return Logger()
-
-
-def _monitor(trt: Any, log: Callable[[str], None]) -> Any:
-    class Monitor(trt.IProgressMonitor):  # type: ignore[misc]
-        def __init__(self) -> None:
-            trt.IProgressMonitor.__init__(self)
-            self.start = self.told = time.monotonic()
-            self.steps: dict[str, int] = {}
-
-        def phase_start(self, phase: str, parent: str | None, steps: int) -> None:
-            self.steps[phase] = steps
-
-        def step_complete(self, phase: str, step: int) -> bool:
-            if (now := time.monotonic()) - self.told >= PROGRESS_SECONDS:
-                self.told = now
-                log(f"Still building after {now - self.start:.0f} s: {phase}, step {step + 1} of {self.steps[phase]}")
-            return True
-
-        def phase_finish(self, phase: str) -> None:
-            pass
-
-    return Monitor()
