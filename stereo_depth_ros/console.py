@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from importlib import import_module
 from typing import Annotated
 
@@ -52,3 +52,15 @@ def parse_size(text: str) -> tuple[int, int]:
 def log(message: str) -> None:
     """Progress goes to standard error as plain text, which leaves standard output to the result."""
     print(message, file=sys.stderr)
+
+
+def once(log: Callable[[str], None]) -> Callable[[str], None]:
+    """A log that passes each message on the first time only."""
+    seen: set[str] = set()
+
+    def write(message: str) -> None:
+        if message not in seen and len(seen) < 100:
+            seen.add(message)
+            log(message)
+
+    return write

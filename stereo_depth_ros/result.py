@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.camera.rig import StereoRig
+from stereo_depth_ros.cloud.points import packed_colours
 from stereo_depth_ros.inference.buffers import BufferPool
 
 Result = TypeVar("Result", bound="MatchResult")
@@ -74,7 +75,7 @@ class Reconstruction(MatchResult):
         for top in range(0, rig.height, step):
             rows = slice(top, top + step)
             z = self.depth[rows]
-            cv2.merge([z * across, z * down[rows], z, _packed(self.image[rows])], points[rows])
+            cv2.merge([z * across, z * down[rows], z, packed_colours(self.image[rows])], points[rows])
         return points
 
     @property
@@ -87,11 +88,3 @@ class Reconstruction(MatchResult):
         plane.fill(invalid)
         cv2.copyTo(values, self.valid.view(np.uint8), plane)
         return plane
-
-
-def _packed(image: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """The top byte is 0: with 255 there, half of all colours would read as NaN, and be dropped as invalid points."""
-    code = cv2.COLOR_RGB2BGRA if image.shape[2:] == (3,) else cv2.COLOR_GRAY2BGRA
-    packed: NDArray[Any] = cv2.cvtColor(image, code).view(np.uint32)
-    packed &= np.uint32(0x00FFFFFF)
-    return packed.view(np.float32)

@@ -25,6 +25,7 @@ from stereo_depth_ros.messages import outputs
 
 WORLD, BODY, OPTICAL = "map", "camera_link", "left_optical_frame"
 TRUTH_TOPIC, BENCHMARK_TOPIC = "/truth/disparity", "/benchmark/pair"
+CAMERA_TOPIC = "/camera/disparity"
 SECOND = 10**9
 
 
@@ -81,7 +82,9 @@ def pack(dataset: Dataset, bag: BagWriter, camera: Camera) -> Iterator[Sample]:
             messages.append(("/tf", TF, _link(stamp, WORLD, BODY, sample.pose @ rectified @ UPRIGHT_FROM_OPTICAL.T)))
         if (truth := sample.read_truth(left)) is not None and not raw:
             messages.append((BENCHMARK_TOPIC, TEXT, {"data": sample.name}))
-            messages.append((TRUTH_TOPIC, DISPARITY_IMAGE, _truth(truth, calibration.rig(), header)))
+            messages.append((TRUTH_TOPIC, DISPARITY_IMAGE, _disparity_image(truth, calibration.rig(), header)))
+        if (own_estimate := sample.read_camera_disparity(left)) is not None and not raw:
+            messages.append((CAMERA_TOPIC, DISPARITY_IMAGE, _disparity_image(own_estimate, calibration.rig(), header)))
         for side, each in (("left", calibration.left), ("right", calibration.right)):
             messages.append((f"/{side}/camera_info", CAMERA_INFO, _info(each, header)))
         for side, image in (("left", left), ("right", right)):
@@ -111,9 +114,9 @@ def _info(camera: CameraCalibration, header: outputs.Fields) -> outputs.Fields:
     }
 
 
-def _truth(truth: Map, rig: StereoRig, header: outputs.Fields) -> dict[str, Any]:
+def _disparity_image(disparity: Map, rig: StereoRig, header: outputs.Fields) -> dict[str, Any]:
     """Counted from infinity, as the node's disparities are."""
-    values = np.nan_to_num(truth - np.float32(rig.offset), nan=-1)
+    values = np.nan_to_num(disparity - np.float32(rig.offset), nan=-1)
     return {
         "header": header,
         "image": outputs.image_fields(values, "32FC1", header),

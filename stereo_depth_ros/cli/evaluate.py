@@ -1,14 +1,13 @@
 """`stereo-depth evaluate`."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stereo_depth_ros.cli import options, scoring
-from stereo_depth_ros.console import OverwriteOption, log
+from stereo_depth_ros.console import OverwriteOption, log, once
 from stereo_depth_ros.result_files import refuse_overwrite, replacing
 
 
@@ -24,6 +23,7 @@ def command(
         int | None, typer.Option("--disparity-range", "--range", min=1, help="By default what holds a pair's truth.")
     ] = None,
     confidence_threshold: Annotated[float | None, typer.Option(min=0, max=1, help="By default the model's.")] = None,
+    score_depth: scoring.ScoreDepthOption = 5.0,
     see: scoring.WindowsOption = None,
     fail_above: scoring.FailAboveOption = None,
     fail_below: scoring.FailBelowOption = None,
@@ -31,8 +31,8 @@ def command(
     threads: options.ThreadsOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Score a model against a dataset's truth, beside SGBM: over all pixels, and over those that the node publishes."""
-    from stereo_depth_ros.evaluation import evaluate, results
+    """Score a model against a dataset's truth, beside SGBM: the node's cloud in metres, and the disparities."""
+    from stereo_depth_ros.evaluation import evaluate, methods, results
     from stereo_depth_ros.evaluation.datasets import open_dataset
     from stereo_depth_ros.evaluation.gates import windows_needed
     from stereo_depth_ros.evaluation.scoreboard import Scoreboard
@@ -47,26 +47,20 @@ def command(
         "confidence_threshold": -1.0 if confidence_threshold is None else confidence_threshold,
     }
     settings = Settings.from_mapping(chosen)
-    models = evaluate.contenders(settings, compare)
+    models = methods.model_settings(settings, compare)
     files = [out / results.METRICS, out / results.REPORT] if out else []
     refuse_overwrite(files, overwrite)
     pairs = open_dataset(dataset, split)[:limit]
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
-    with Scoreboard(evaluate.display_names(models), [*(see or ()), *windows_needed(gates)], bool(out)) as board:
+    windows = [*(see or ()), *windows_needed(gates)]
+    with Scoreboard(methods.display_names(models), windows, bool(out), score_depth) as board:
         with scoring.progress_bar(f"Scoring {len(pairs)} pairs") as progress:
-            for pair in evaluate.compare(pairs, models, log):
-                board.add(pair)
-                progress(board.pairs / len(pairs))
-        summary = {
-            "command": "evaluate",
-            "source": str(dataset),
-            "kind": pairs.kind,
-            "notes": evaluate.dataset_notes(pairs),
-            "settings": {name: value for name, value in asdict(settings).items() if name in chosen},
-            **board.summary(),
-        }
+            loaded = evaluate.load_pairs(pairs)
+            scores = evaluate.evaluate(loaded, models, board, once(log), lambda done: progress(done / len(pairs)))
+        summary = {"command": "evaluate", "source": str(dataset), "kind": pairs.kind, **scores}
+        summary["notes"][:0] = evaluate.dataset_notes(pairs)
         if as_json:
             results.write_json(sys.stdout, summary, board.rows())
         else:

@@ -53,12 +53,14 @@ def command(
     stride: Annotated[int, _option("Input", "Take every n-th pair.", min=1)] = 1,
     truth: Annotated[str | None, _option("Truth", "A depth, disparity or lidar topic, or none.")] = None,
     truth_tolerance: Annotated[float | None, _option("Truth", "Seconds between a pair and its truth.", min=0)] = None,
+    camera_depth: Annotated[str | None, _option("Truth", "The camera's own depth topic to score too, or none.")] = None,
     benchmark: Annotated[bool, _option("Truth", "Score a packed dataset as evaluate does, beside the node.")] = True,
     odometry: Annotated[str | None, _option("Map", "An Odometry topic to take the poses from.")] = None,
     map_frame: Annotated[str | None, _option("Map", "The map's frame; by default the root of TF.")] = None,
     map_voxel: Annotated[float, _option("Map", "One point a cube of this edge, in metres.", min=0.001)] = 0.05,
     map_depth: Annotated[float | None, _option("Map", "Metres; by default at 8 px of disparity.", min=0)] = None,
     compare: scoring.CompareOption = None,
+    score_depth: scoring.ScoreDepthOption = 5.0,
     see: scoring.WindowsOption = None,
     fail_above: scoring.FailAboveOption = None,
     fail_below: scoring.FailBelowOption = None,
@@ -70,13 +72,14 @@ def command(
     from stereo_depth_ros.bags.writer import check_storage
     from stereo_depth_ros.evaluation import results
     from stereo_depth_ros.evaluation.gates import windows_needed
-    from stereo_depth_ros.replay.run import Plan, Replay
+    from stereo_depth_ros.replay.options import ReplayOptions
+    from stereo_depth_ros.replay.run import Replay
     from stereo_depth_ros.replay.topics import StereoTopics
 
     gates = scoring.parse_gates(fail_above, fail_below)
     given = {"model": model, "backend": backend, "threads": threads, "disparity_range": disparity_range}
     settings = _settings(params_file, namespace, param or [], {**given, "calibration_file": calibration or None})
-    plan = Plan(
+    asked = ReplayOptions(
         topics=StereoTopics(left, right, left_info, right_info),
         rectify=rectify,
         start=start,
@@ -85,6 +88,8 @@ def command(
         second_model=compare,
         truth=truth,
         truth_tolerance=truth_tolerance,
+        camera_depth=camera_depth,
+        score_depth=score_depth,
         benchmark=benchmark,
         odometry=odometry,
         map_frame=map_frame,
@@ -100,7 +105,7 @@ def command(
     refuse_overwrite(files, overwrite)
 
     with Bag(bag) as recording:
-        replay = Replay(recording, settings, plan, log)
+        replay = Replay(recording, settings, asked, log)
 
         def stop() -> None:
             if not replay.done:

@@ -22,15 +22,18 @@ LimitOption = Annotated[int | None, typer.Option("--limit", min=1, help="Take on
 StorageOption = Annotated[
     str, typer.Option("--storage", help="sqlite3 plays on every ROS 2; mcap is compressed, but Humble needs a plugin.")
 ]
+ScoreDepthOption = Annotated[
+    float, typer.Option("--score-depth", metavar="METRES", help="Score the cloud against the truth out to this depth.")
+]
 WindowsOption = Annotated[
     list[int] | None, typer.Option("--see", min=1, max=15, help="Also the soft edge error in this window. Repeatable.")
 ]
 FailAboveOption = Annotated[
     list[str] | None,
-    typer.Option("--fail-above", metavar="METRIC=LIMIT", help="Exit with 3 above this, as in bad2=10. Repeatable."),
+    typer.Option("--fail-above", metavar="METRIC=LIMIT", help="Exit with 3 above this, as in wrong=1. Repeatable."),
 ]
 FailBelowOption = Annotated[
-    list[str] | None, typer.Option("--fail-below", metavar="METRIC=LIMIT", help="Likewise, as in density=80.")
+    list[str] | None, typer.Option("--fail-below", metavar="METRIC=LIMIT", help="Likewise, as in covered=80.")
 ]
 
 
@@ -73,5 +76,7 @@ def print_summary(summary: dict[str, Any]) -> None:
             shown.add_row(Text(label), *(Text(cell.text, "bold" if cell.best else "") for cell in cells))
         Console().print(shown)
     print("; ".join(f"{name}: {text}" for name, text in facts(summary).items()))
+    if "verdict" in summary:
+        print(summary["verdict"])
     for note in summary["notes"]:
         print(f"Note: {note}")

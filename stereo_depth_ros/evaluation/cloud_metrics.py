@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import DataError
-from stereo_depth_ros.evaluation.metrics import Map, Mask, against_window
+from stereo_depth_ros.evaluation.metrics import Map, Mask, against_window, share
 
 SCORE_DEPTH = 5.0
 """Metres out to which truth and points count, unless the user says otherwise."""
@@ -47,16 +47,12 @@ def score_cloud(depth: Map, truth: Map, rig: StereoRig, max_depth: float = SCORE
     wrong = suspects.error > WRONG
     at_edges = against_window(depth, truth, points & _depth_edges(truth), 7, relative=True)
     return {
-        "covered": _share(surface & (error <= RIGHT), np.count_nonzero(surface)),
-        "wrong": _share(wrong, np.count_nonzero(points)),
-        "through": _share(wrong & ~suspects.has_larger, np.count_nonzero(points)),
-        "veil": _share(at_edges.between & (at_edges.error > VEIL), len(at_edges.error)),
+        "covered": share(surface & (error <= RIGHT), np.count_nonzero(surface)),
+        "wrong": share(wrong, np.count_nonzero(points)),
+        "through": share(wrong & ~suspects.has_larger, np.count_nonzero(points)),
+        "veil": share(at_edges.between & (at_edges.error > VEIL), len(at_edges.error)),
         **phantoms,
     }
-
-
-def _share(marked: Mask, total: Any) -> float:
-    return 100 * int(np.count_nonzero(marked)) / max(int(total), 1)
 
 
 def _depth_edges(truth: Map) -> Mask:
@@ -65,22 +61,26 @@ def _depth_edges(truth: Map) -> Mask:
     return np.asarray(cv2.dilate(behind_a_jump.astype(np.uint8), np.ones((7, 7), np.uint8)), bool)
 
 
-def points_at(depth: Map, pixels: Mask, rig: StereoRig) -> NDArray[np.float64]:
-    """[N,3] in the left camera's frame, row by row."""
-    rows, columns = np.nonzero(pixels)
-    z = depth[pixels].astype(np.float64)
+def unproject(columns: NDArray[Any], rows: NDArray[Any], depth: NDArray[Any], rig: StereoRig) -> NDArray[np.float64]:
+    """[N,3] in the left camera's frame."""
+    z = depth.astype(np.float64)
     return np.column_stack([(columns - rig.cx) / rig.fx * z, (rows - rig.cy) / rig.fy * z, z])
+
+
+def _points(depth: Map, pixels: Mask, rig: StereoRig) -> NDArray[np.float64]:
+    rows, columns = np.nonzero(pixels)
+    return unproject(columns, rows, depth[pixels], rig)
 
 
 def _count_phantoms(depth: Map, truth: Map, rig: StereoRig, max_depth: float) -> int:
     """A tree of all true points takes longer than the network, so most suspects are cleared by a few of them."""
-    suspects = points_at(depth, (depth <= max_depth) & (depth < truth - CLEARANCE), rig)
+    suspects = _points(depth, (depth <= max_depth) & (depth < truth - CLEARANCE), rig)
     sample = np.zeros(truth.shape, bool)
     sample[::5, ::5] = True
     for pixels in (sample, ~sample):
         if len(suspects):
             in_reach = pixels & (truth <= suspects[:, 2].max() + CLEARANCE)
-            suspects = _isolated(suspects, _around(suspects, points_at(truth, in_reach, rig)))
+            suspects = _isolated(suspects, _around(suspects, _points(truth, in_reach, rig)))
     return len(np.unique(np.floor(suspects / VOXEL).astype(np.int64) @ np.array([1 << 42, 1 << 21, 1])))
 
 

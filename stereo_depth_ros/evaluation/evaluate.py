@@ -1,88 +1,33 @@
-"""Scores models on a dataset, beside SGBM."""
+"""Compares models and SGBM on pairs that are rectified already, such as a dataset's."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.errors import DataError, FrameError
-from stereo_depth_ros.evaluation.comparison import OURS, SECOND, SGBM, Comparison, Estimate, sgbm_estimate
-from stereo_depth_ros.evaluation.datasets import Dataset, Sample
-from stereo_depth_ros.evaluation.datasets.sample import centred_rig
-from stereo_depth_ros.evaluation.metrics import Map, disparity_range
-from stereo_depth_ros.matcher import Reconstruction, StereoMatcher, default_range
-from stereo_depth_ros.pipeline import matcher_for
+from stereo_depth_ros.evaluation.comparison import CAMERA, OURS, SGBM, Comparison, Estimate
+from stereo_depth_ros.evaluation.datasets import Dataset, Sample, StereoSample
+from stereo_depth_ros.evaluation.methods import BenchmarkSearch, estimate_with_holes, node_estimates, sgbm_estimate
+from stereo_depth_ros.evaluation.reprojection import resample
+from stereo_depth_ros.evaluation.scoreboard import Scoreboard
+from stereo_depth_ros.matcher import default_range
+from stereo_depth_ros.pipeline import Pipeline
 from stereo_depth_ros.settings import Settings
 
-
-def contenders(settings: Settings, second_model: str | None) -> dict[str, Settings]:
-    """The settings of each model that runs. A confidence threshold fits one model only, so the second keeps its own."""
-    second = {SECOND: replace(settings, model=second_model, confidence_threshold=-1.0)} if second_model else {}
-    return {OURS: settings, **second}
+_OPTIONS = ("model", "backend", "threads", "disparity_range", "confidence_threshold")
 
 
-def display_names(models: Mapping[str, Settings]) -> dict[str, str]:
-    names = {method: Path(settings.model).stem for method, settings in models.items()}
-    if len(set(names.values())) < len(names):
-        names = {method: settings.model for method, settings in models.items()}
-    return {**names, SGBM: "SGBM"}
-
-
-def estimate_of(result: Reconstruction) -> Estimate:
-    return Estimate(result.disparity, result.valid, sum(result.timings.values()), result.labels)
-
-
-def once(log: Callable[[str], None]) -> Callable[[str], None]:
-    """A log that passes each message on the first time only."""
-    seen: set[str] = set()
-
-    def write(message: str) -> None:
-        if message not in seen and len(seen) < 100:
-            seen.add(message)
-            log(message)
-
-    return write
-
-
-def dataset_notes(dataset: Dataset) -> list[str]:
-    truth = dataset[0].truth
-    if truth is None:
-        return ["No truth was found, so only density, photometric error and time are given."]
-    if dataset.kind.startswith("kitti"):
-        occluded = "with" if "occ" in truth.path.parent.name else "without"
-        return [f"The truth is {truth.path.parent.name}, {occluded} the occluded pixels."]
-    return []
-
-
-class BenchmarkSearch:
-    """As the benchmarks do: each matcher searches x_left - x_right from 0, over a range that holds the pair's truth."""
-
-    def __init__(self, models: Mapping[str, Settings], log: Callable[[str], None]) -> None:
-        self._models, self._log = models, once(log)
-        self._matchers: dict[str, StereoMatcher] = {}
-        self._range: int | None = None
-
-    def estimates(self, left: Image, right: Image, truth: Map | None) -> dict[str, Estimate]:
-        height, width = left.shape[:2]
-        needed = default_range(width) if truth is None else disparity_range(truth)
-        search = self._models[OURS].disparity_range or needed
-        if search != self._range:
-            self.close()
-            for method, settings in self._models.items():
-                self._matchers[method] = matcher_for(replace(settings, disparity_range=search), self._log)
-            self._range = search
-        # With no offset this is `match`, but its timings leave out the compiling for each new size.
-        rig = centred_rig(width, 1.0, 0.0, width, height)
-        found = {method: estimate_of(each.reconstruct(left, right, rig)) for method, each in self._matchers.items()}
-        return {**found, SGBM: sgbm_estimate(left, right, search)}
-
-    def close(self) -> None:
-        for matcher in self._matchers.values():
-            matcher.close()
+def load_pairs(dataset: Dataset) -> Iterator[tuple[str, StereoSample]]:
+    if _needs_rectifying(dataset[0]):
+        raise DataError(f"{dataset.root} holds raw images and no truth: `stereo-depth pack` it, and `replay` the bag.")
+    return ((sample.name, sample.load(keep_grey=True)) for sample in dataset)
 
 
 def _needs_rectifying(sample: Sample) -> bool:
@@ -94,16 +39,69 @@ def _needs_rectifying(sample: Sample) -> bool:
     return bool(sample.raw)
 
 
-def compare(dataset: Dataset, models: Mapping[str, Settings], log: Callable[[str], None]) -> Iterator[Comparison]:
-    if _needs_rectifying(dataset[0]):
-        raise DataError(f"{dataset.root} holds raw images and no truth: `stereo-depth pack` it, and `replay` the bag.")
-    with closing(BenchmarkSearch(models, log)) as search:
-        for sample in dataset:
-            pair = sample.load()
+def dataset_notes(dataset: Dataset) -> list[str]:
+    truth = dataset[0].truth
+    if truth is None:
+        return ["No truth was found."]
+    if dataset.kind.startswith("kitti"):
+        occluded = "with" if "occ" in truth.path.parent.name else "without"
+        return [f"The truth is {truth.path.parent.name}, {occluded} the occluded pixels."]
+    return []
+
+
+def evaluate(
+    pairs: Iterable[tuple[str, StereoSample]],
+    models: Mapping[str, Settings],
+    board: Scoreboard,
+    log: Callable[[str], None],
+    progress: Callable[[int], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Scores the named pairs on `board`, and returns the summary. `progress` is told how many are done."""
+    refusals: list[str] = []
+    with ExitStack() as stack:
+        benchmark = stack.enter_context(closing(BenchmarkSearch(models, log)))
+        pipelines = {method: stack.enter_context(closing(Pipeline(each, log))) for method, each in models.items()}
+        for name, pair in pairs:
             try:
-                estimates = search.estimates(pair.left, pair.right, pair.truth)
+                comparison = _by_benchmark(name, pair, benchmark)
             except FrameError as error:
-                raise DataError(f"{sample.left}: {error}") from error
-            yield Comparison(
-                sample.name, pair.left, pair.right, estimates, pair.rig, pair.truth, pair.labels, pair.instances
-            )
+                raise DataError(f"{name}: {error}") from error
+            if comparison.true_depth is not None:
+                comparison = replace(comparison, by_node=_by_node(comparison, pipelines, refusals))
+            board.add(comparison)
+            progress(board.pairs)
+    summary = board.summary()
+    if refusals:
+        summary["notes"].append(f"The node gives no cloud for {len(refusals)} pairs. The first is {refusals[0]}")
+    settings = {name: value for name, value in asdict(models[OURS]).items() if name in _OPTIONS}
+    return {"settings": settings, **summary}
+
+
+def _by_benchmark(name: str, pair: StereoSample, search: BenchmarkSearch) -> Comparison:
+    estimates = search.estimates(pair.left, pair.right, pair.truth, pair.rig)
+    if pair.camera_disparity is not None:
+        estimates[CAMERA] = estimate_with_holes(pair.camera_disparity)
+    again = partial(search.estimates, rig=pair.rig) if pair.truth is None else None
+    return Comparison(
+        name, pair.left, pair.right, estimates, pair.rig, pair.truth, pair.labels, pair.instances, match_again=again
+    )
+
+
+def _by_node(pair: Comparison, pipelines: Mapping[str, Pipeline], refusals: list[str]) -> Comparison:
+    """A pair that the node refuses counts as an empty cloud."""
+    assert pair.rig and pair.truth is not None
+    settings = pipelines[OURS].settings
+    try:
+        frames = {method: each.process_images(pair.left, pair.right, pair.rig) for method, each in pipelines.items()}
+    except FrameError as error:
+        refusals.append(f"{pair.name}: {error}")
+        empty = Estimate(pair.truth, np.zeros(pair.truth.shape, bool))
+        search = settings.disparity_range or default_range(pair.rig.width)
+        baseline = sgbm_estimate(pair.left, pair.right, search, round(pair.rig.offset))
+        return replace(pair, estimates={**pair.estimates, **dict.fromkeys(pipelines, empty), SGBM: baseline})
+    frame, estimates = frames[OURS], node_estimates(frames, settings)
+    if camera := pair.estimates.get(CAMERA):
+        estimates[CAMERA] = estimate_with_holes(resample(camera.published, pair.rig, frame.rig))
+    return Comparison(
+        pair.name, frame.left, frame.right, estimates, frame.rig, resample(pair.truth, pair.rig, frame.rig)
+    )

@@ -29,11 +29,12 @@ class Gate(NamedTuple):
         path: tuple[str, ...]
         if not group and metric in (*_OF_THE_RUN, "milliseconds"):
             path = (metric,) if metric in _OF_THE_RUN else ("methods", OURS, metric)
-        elif group in ("", ALL, PUBLISHED) and (metric in HEADINGS or metric in _SOFT_EDGE):
-            path = ("methods", OURS, group or (PUBLISHED if metric == "density" else ALL), metric)
+        elif homes := [each for each in _groups_of(metric) if group in ("", each)]:
+            path = ("methods", OURS, PUBLISHED if metric == "density" and not group else homes[0], metric)
         else:
-            known = ", ".join([*HEADINGS, "milliseconds", *_OF_THE_RUN])
-            raise SettingsError(f"{text!r} is not METRIC=LIMIT, such as bad2=10 or published.bad2=4. Metrics: {known}.")
+            metrics = dict.fromkeys(metric for headings in HEADINGS.values() for metric in headings)
+            known = ", ".join([*metrics, "milliseconds", *_OF_THE_RUN])
+            raise SettingsError(f"{text!r} is not METRIC=LIMIT, such as wrong=1 or published.bad2=4. Metrics: {known}.")
         try:
             limit = float(number.removesuffix("%"))
         except ValueError:
@@ -53,6 +54,10 @@ class Gate(NamedTuple):
         if value > self.limit if self.above else value < self.limit:
             return f"{name} is {value:.4g}, {'above' if self.above else 'below'} the limit of {self.limit:g}."
         return None
+
+
+def _groups_of(metric: str) -> list[str]:
+    return [ALL, PUBLISHED] if metric in _SOFT_EDGE else [group for group in HEADINGS if metric in HEADINGS[group]]
 
 
 def windows_needed(gates: Iterable[Gate]) -> list[int]:

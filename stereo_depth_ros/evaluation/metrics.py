@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 
 import cv2
 import numpy as np
@@ -121,7 +121,12 @@ def score(
 
 
 def percent(mask: Mask) -> float:
-    return 100 * int(np.count_nonzero(mask)) / mask.size
+    return share(mask, mask.size)
+
+
+def share(marked: Mask, total: SupportsInt) -> float:
+    """In per cent; 0 of nothing."""
+    return 100 * int(np.count_nonzero(marked)) / max(int(total), 1)
 
 
 def mean_scores(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:

@@ -25,4 +25,4 @@ def write_json(file: IO[str], summary: dict[str, Any], rows: Iterable[Row]) -> N
 def write_results(folder: Path, summary: dict[str, Any], board: Scoreboard) -> None:
     with (folder / METRICS).open("w", encoding="utf-8") as file:
         write_json(file, summary, board.rows())
-    write_report(folder / REPORT, summary, board.rows(), board.gallery)
+    write_report(folder / REPORT, summary, board.rows(), board.gallery, board.map_preview)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,52 +11,72 @@ from typing import Any
 
 import numpy as np
 
-from stereo_depth_ros.evaluation.comparison import ALL, DISTANCES, OURS, PUBLISHED, Comparison
+from stereo_depth_ros.errors import SettingsError
+from stereo_depth_ros.evaluation.cloud_metrics import SCORE_DEPTH
+from stereo_depth_ros.evaluation.comparison import ALL, CLOUD, CONSISTENCY, DISTANCES, GROUPS, OURS, Comparison
+from stereo_depth_ros.evaluation.consistency import ConsistencyCheck
 from stereo_depth_ros.evaluation.metrics import confusion, mean_iou
+from stereo_depth_ros.evaluation.report.fused_map import MapPreview
 from stereo_depth_ros.evaluation.report.gallery import Gallery
 
 Row = dict[str, Any]
 
 
 class Scoreboard:
-    """`names` has each method's name for display. Rows wait in a temporary file."""
+    """`names` has the methods' names for display, where they differ from their keys. Rows wait in a temporary file."""
 
-    def __init__(self, names: dict[str, str], windows: Sequence[int] = (), pictures: bool = True) -> None:
-        self.names, self._windows = names, windows
-        self.pairs = self.pairs_with_truth = 0
+    def __init__(
+        self,
+        names: dict[str, str],
+        windows: Sequence[int] = (),
+        pictures: bool = True,
+        score_depth: float = SCORE_DEPTH,
+        map_preview: MapPreview | None = None,
+    ) -> None:
+        if not 0 < score_depth < math.inf:
+            raise SettingsError(f"--score-depth must be a number of metres above 0, not {score_depth:g}.")
+        self._names, self._windows, self._score_depth = dict(names), windows, score_depth
+        self.pairs = self.pairs_with_truth = self._pairs_in_metres = 0
         self.gallery = Gallery() if pictures else None
+        self.map_preview = (map_preview or MapPreview()) if pictures else None
+        self._consistency = ConsistencyCheck()
         self._rows = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         self._sums: defaultdict[tuple[str, ...], float] = defaultdict(float)
         self._counts: Counter[tuple[str, ...]] = Counter()
-        self._depth_errors = {method: np.zeros((3, len(DISTANCES))) for method in names}
+        self._depth_errors: defaultdict[str, Any] = defaultdict(lambda: np.zeros((3, len(DISTANCES))))
         self._confusion: dict[str, Any] = {}
 
     def add(self, pair: Comparison) -> None:
-        has_truth = pair.truth is not None and bool(np.isfinite(pair.truth).any())
-        if has_truth and not self.pairs_with_truth:
+        if pair.has_truth and not self.pairs_with_truth:
             for key in [key for key in self._counts if key[-1] == "density"]:
                 del self._sums[key], self._counts[key]
         self.pairs += 1
-        self.pairs_with_truth += has_truth
+        self.pairs_with_truth += pair.has_truth
+        self._pairs_in_metres += pair.has_truth and pair.rig is not None
         row: Row = {"name": pair.name, "time": pair.time, "vertical_error": pair.vertical_error}
         self._count(("vertical_error",), pair.vertical_error)
+        consistency = self._consistency.add(pair)
         for method, estimate in pair.estimates.items():
-            groups = pair.scores(method, self._windows)
-            row[method] = {**groups, "milliseconds": 1000 * estimate.seconds}
-            self._count((method, "milliseconds"), 1000 * estimate.seconds)
+            self._names.setdefault(method, method)
+            groups = pair.pixel_scores(method, self._windows)
+            groups[CLOUD] = pair.cloud_scores(method, self._score_depth)
+            groups[CONSISTENCY] = consistency[method].scores if method in consistency else {}
+            milliseconds = None if estimate.seconds is None else 1000 * estimate.seconds
+            row[method] = {**groups, "milliseconds": milliseconds}
+            self._count((method, "milliseconds"), milliseconds)
             for group, scores in groups.items():
                 for name, value in scores.items():
                     # Density means a share of the truth as soon as there is any.
-                    if name != "density" or has_truth or not self.pairs_with_truth:
+                    if name != "density" or pair.has_truth or not self.pairs_with_truth:
                         self._count((method, group, name), value)
             self._depth_errors[method] += pair.depth_errors(method)
             if pair.labels is not None and estimate.labels is not None:
                 self._confusion[method] = self._confusion.get(method, 0) + confusion(estimate.labels, pair.labels)
         self._rows.write(json.dumps(rounded(row)) + "\n")
         if self.gallery:
-            ours = row[OURS]
-            badness = ours[ALL].get("bad2", 0.0) if has_truth else 100 - ours[PUBLISHED]["density"]
-            self.gallery.offer(pair, row, (has_truth, badness))
+            self.gallery.offer(pair, row, {method: each.disagreement for method, each in consistency.items()})
+        if self.map_preview:
+            self.map_preview.add(pair, self._consistency.motion)
 
     def _count(self, key: tuple[str, ...], value: float | None) -> None:
         if value is not None and np.isfinite(value):
@@ -70,9 +91,9 @@ class Scoreboard:
         """Each figure is the mean over the pairs that have it, except depth errors and IoU, which pool the pixels."""
         means = {key: self._sums[key] / count for key, count in self._counts.items()}
         methods = {}
-        for method, name in self.names.items():
+        for method, name in self._names.items():
             entry: Row = {"name": name, "milliseconds": means.get((method, "milliseconds"))}
-            for group in (ALL, PUBLISHED):
+            for group in GROUPS:
                 entry[group] = {key[2]: value for key, value in means.items() if key[:2] == (method, group)}
             if method in self._confusion and self._confusion[method].any():
                 entry[ALL]["miou"] = mean_iou(self._confusion[method])
@@ -90,8 +111,23 @@ class Scoreboard:
                 if count
             ]
             methods[method] = entry
-        totals = {"pairs": self.pairs, "pairs_with_truth": self.pairs_with_truth}
-        return {**totals, "vertical_error": rounded(means.get(("vertical_error",))), "methods": rounded(methods)}
+        return {
+            "notes": list(self._notes()),
+            "pairs": self.pairs,
+            "pairs_with_truth": self.pairs_with_truth,
+            "score_depth": self._score_depth,
+            "vertical_error": rounded(means.get(("vertical_error",))),
+            "methods": rounded(methods),
+        }
+
+    def _notes(self) -> Iterator[str]:
+        if beyond := self._pairs_in_metres - self._counts[OURS, CLOUD, "covered"]:
+            yield f"{beyond} pairs have no truth within {self._score_depth:g} m. --score-depth sets that distance."
+        checked = self._counts[OURS, CONSISTENCY, "score"]
+        if not self.pairs_with_truth and not checked:
+            yield "The methods are not ranked: that takes truth, or frames that show the same scene one after another."
+        elif not self.pairs_with_truth and checked < self.pairs - 1:
+            yield f"Consistency is that of {checked} pairs. For the others, the camera's motion was not found."
 
     def __enter__(self) -> Scoreboard:
         return self

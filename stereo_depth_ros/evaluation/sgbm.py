@@ -34,9 +34,8 @@ def sgbm(left: NDArray[np.uint8], right: NDArray[np.uint8], disparity_range: int
 
 
 def _widen(image: NDArray[np.uint8], columns: int) -> cv2.typing.MatLike:
-    """SGBM skips the first `columns` columns, so it is given spare ones; its penalties assume three channels."""
-    colour = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
-    return cv2.copyMakeBorder(colour, top=0, bottom=0, left=columns, right=0, borderType=cv2.BORDER_REPLICATE)
+    """SGBM skips the first `columns` columns, so it is given spare ones."""
+    return cv2.copyMakeBorder(image, top=0, bottom=0, left=columns, right=0, borderType=cv2.BORDER_REPLICATE)
 
 
 def fill_holes(disparity: Map) -> Map:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from stereo_depth_ros.evaluation.comparison import ALL, PUBLISHED
+from stereo_depth_ros.evaluation.comparison import ALL, CLOUD, CONSISTENCY, PUBLISHED
 
-HEADINGS = {
+_OF_PIXELS = {
     "density": "Density %",
     "epe": "EPE px",
     "bad1": "Bad-1 %",
@@ -21,7 +21,33 @@ HEADINGS = {
     "miou": "Mean IoU %",
     "photometric": "Photometric error",
 }
-HIGHER_IS_BETTER = ("density", "miou")
+HEADINGS = {
+    CLOUD: {
+        "covered": "Covered %",
+        "wrong": "Wrong %",
+        "through": "Through %",
+        "veil": "Veil %",
+        "phantoms": "Phantom voxels",
+    },
+    CONSISTENCY: {
+        "score": "Score",
+        "confirmed": "Confirmed %",
+        "contradicted": "Contradicted %",
+        "flicker": "Flicker %",
+    },
+    ALL: _OF_PIXELS,
+    PUBLISHED: _OF_PIXELS,
+}
+"""By group and metric, in the order of the tables."""
+HIGHER_IS_BETTER = ("density", "miou", "covered", "score", "confirmed")
+UNRANKED = ("density", "photometric", "flicker")
+"""These order the methods otherwise than the truth does, so no method is marked as the best in them."""
+_CAPTIONS = {
+    CLOUD: ("Cloud within {score_depth:g} m", "What the node publishes, against the true depth."),
+    CONSISTENCY: ("Consistency", "What another frame and the right image say of the points. It needs no truth."),
+    ALL: ("All pixels", "Every pixel has an estimate; holes take the background."),
+    PUBLISHED: ("Published pixels", "Only the pixels that reach the cloud."),
+}
 
 
 class Cell(NamedTuple):
@@ -31,19 +57,20 @@ class Cell(NamedTuple):
 
 class Table(NamedTuple):
     title: str
+    explanation: str
     columns: list[str]
     rows: list[tuple[str, list[Cell]]]
 
 
-def heading(metric: str) -> str:
+def _heading(group: str, metric: str) -> str:
     if window := re.fullmatch(r"see(\d+)(_3px)?", metric):
         return f"SEE{window[1]} > 3 px %" if window[2] else f"SEE{window[1]} px"
-    return HEADINGS[metric]
+    return HEADINGS[group][metric]
 
 
-def _cells(values: list[float | None], decimals: int = 2, higher: bool = False) -> list[Cell]:
+def _cells(values: list[float | None], decimals: int = 2, metric: str = "") -> list[Cell]:
     shown = {round(value, decimals) for value in values if value is not None}
-    best = (max if higher else min)(shown) if len(shown) > 1 else None
+    best = (max if metric in HIGHER_IS_BETTER else min)(shown) if len(shown) > 1 and metric not in UNRANKED else None
     return [Cell("–") if v is None else Cell(f"{v:.{decimals}f}", round(v, decimals) == best) for v in values]
 
 
@@ -51,16 +78,19 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
     """A method is a column, so that the tables stay narrow however many scores there are."""
     methods = list(summary["methods"].values())
     names = [method["name"] for method in methods]
-    for group, title in ((ALL, "All pixels"), (PUBLISHED, "Published pixels")):
-        found = dict.fromkeys(metric for method in methods for metric in method[group])
+    for group, headings in HEADINGS.items():
+        scores = [method.get(group, {}) for method in methods]
+        found = dict.fromkeys(metric for each in scores for metric in each)
         rows = [
-            (heading(metric), _cells([m[group].get(metric) for m in methods], higher=metric in HIGHER_IS_BETTER))
-            for metric in dict.fromkeys([*(metric for metric in HEADINGS if metric in found), *found])
+            (_heading(group, metric), _cells([each.get(metric) for each in scores], metric=metric))
+            for metric in dict.fromkeys([*(metric for metric in headings if metric in found), *found])
             if (group, metric) != (ALL, "density")
         ]
         if group == ALL:
             rows.append(("Time ms", _cells([method["milliseconds"] for method in methods], 0)))
-        yield Table(title, names, rows)
+        if rows:
+            title, explanation = _CAPTIONS[group]
+            yield Table(title.format_map(summary), explanation, names, rows)
 
     by_distance = [{(e["from_m"], e["to_m"]): e for e in method["depth_error"]} for method in methods]
     rows = []
@@ -77,7 +107,7 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
             )
         )
     if rows:
-        yield Table("Depth error by distance", names, rows)
+        yield Table("Depth error by distance", "The mean over the published pixels.", names, rows)
 
 
 def facts(summary: dict[str, Any]) -> dict[str, str]:
@@ -88,4 +118,8 @@ def facts(summary: dict[str, Any]) -> dict[str, str]:
         found["Dropped"] = causes or "0"
     if summary["vertical_error"] is not None:
         found["Vertical misalignment"] = f"{summary['vertical_error']:.2f} px"
+    scored = [method for method in summary["methods"].values() if method.get(CONSISTENCY)]
+    if scored and not summary["pairs_with_truth"]:
+        scored.sort(key=lambda method: -method[CONSISTENCY]["score"])
+        found["Best to worst"] = ", ".join(method["name"] for method in scored)
     return found

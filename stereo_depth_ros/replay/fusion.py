@@ -10,10 +10,9 @@ from stereo_depth_ros.bags.poses import Pose, transform
 from stereo_depth_ros.cloud.ply import write_ply_in_parts
 from stereo_depth_ros.cloud.points import Cloud
 from stereo_depth_ros.cloud.thinning import thin
+from stereo_depth_ros.evaluation.report.fused_map import LEAST_DISPARITY
 from stereo_depth_ros.pipeline import Frame
 
-LEAST_DISPARITY = 8.0
-"""Pixels. Farther away, a quarter of a pixel is more than 3 % of the depth, and would smear the map."""
 TILE = 256
 """Voxels along a tile's edge."""
 BATCH = 100_000

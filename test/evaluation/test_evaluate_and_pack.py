@@ -58,6 +58,33 @@ def test_evaluate_prints_tables_and_fails_above_a_limit(pairs, model, capsys):
     assert "published.bad2 is 50, above the limit of 49" in printed.err
 
 
+def test_a_calibrated_folder_is_scored_in_metres_beside_its_camera_and_so_is_its_bag(tmp_path, pairs, model, capsys):
+    """The model and the camera say 2 m and 2.27 m; the truths say 2 m and 2.27 m in turn."""
+    (pairs / "calib.txt").write_text("cam0=[500 0 96; 0 500 48; 0 0 1]\ncam1=[500 0 96; 0 500 48; 0 0 1]\nbaseline=100")
+    write_pfm(pairs / "camera_disparity/a.pfm", np.full((wall.HEIGHT, wall.WIDTH), 22))
+    with pytest.raises(DataError, match=r"camera_disparity/b\.png is missing"):
+        evaluate(capsys, pairs, "--model", model)
+    shutil.copy(pairs / "camera_disparity/a.pfm", pairs / "camera_disparity/b.pfm")
+    folder = evaluate(capsys, pairs, "--model", model)["methods"]
+    assert [folder["ours"]["cloud"][name] for name in ("covered", "wrong")] == pytest.approx([50 * 167 / 192, 50])
+    assert [folder["camera"]["cloud"][name] for name in ("covered", "wrong", "through")] == [50, 50, 50]
+    run("pack", pairs, "--out", tmp_path / "bag")
+    bag = replay(tmp_path / "bag", tmp_path / "out", model)["methods"]
+    assert {method: bag[method]["cloud"] for method in folder} == {method: folder[method]["cloud"] for method in folder}
+
+
+def test_a_pair_that_the_node_refuses_covers_nothing(pairs, model, capsys):
+    (pairs / "calib.txt").write_text("cam0=[500 0 96; 0 500 48; 0 0 1]\ncam1=[500 0 96; 0 500 48; 0 0 1]\nbaseline=100")
+    for folder in ("left", "right"):
+        (pairs / folder).rename(pairs / folder[0])
+    for folder, other in (("left", "r"), ("right", "l")):
+        (pairs / other).rename(pairs / folder)
+    result = evaluate(capsys, pairs, "--model", model)
+    assert result["methods"]["ours"]["cloud"]["covered"] == 0
+    assert "no cloud for 2 pairs" in result["notes"][0]
+    assert "swapped" in result["notes"][0]
+
+
 def test_pack_needs_a_calibration_and_spares_what_exists(tmp_path, pairs, model):
     with pytest.raises(DataError, match="--calibration, or --focal and --baseline"):
         run("pack", pairs, "--out", tmp_path / "bag")
@@ -83,7 +110,7 @@ def test_middlebury_packed_as_a_bag_scores_as_its_folder_and_as_the_matcher(tmp_
     bag = replay(tmp_path / "bag", tmp_path / "out", "fast", "--see", 3)
     assert [frame["name"] for frame in bag["frames"]] == ["ArtL", "Teddy"]
     for method in ("ours", "sgbm"):
-        for group in ("all", "published"):
+        for group in ("all", "published", "cloud"):
             assert bag["methods"][method][group] == pytest.approx(folder["methods"][method][group], abs=0.02)
 
     pair = open_dataset(tmp_path / "scenes")[0].load()
@@ -123,6 +150,9 @@ def test_the_kitti_sequence_gives_twenty_clouds_and_a_map_of_the_street(tmp_path
     clouds = [np.isfinite(floats(cloud)[..., 2]).mean() for cloud in messages(tmp_path / "out/bag", "/points2")]
     assert (len(clouds), metrics["map"]["frame"], metrics["notes"]) == (20, "map", [])
     assert min(clouds) > 0.25
+    ours, sgbm = (method["consistency"] for method in metrics["methods"].values())
+    assert ours["contradicted"] < sgbm["contradicted"] < 20
+    assert "The fused map <small>of 20 frames, by the bag's poses" in (tmp_path / "out/report.html").read_text()
     points = read_ply(tmp_path / "out/map.ply")
     # The road lies 1.65 m under the camera, along the whole way; from one place alone it would be seen from 6 m on.
     for sample in open_dataset(data / "sequences/kitti_odometry")[9::5]:

@@ -8,9 +8,10 @@ from stereo_depth_ros.evaluation.comparison import Comparison, Estimate
 from stereo_depth_ros.evaluation.report.plots import MOST_POINTS, plots
 from stereo_depth_ros.evaluation.results import write_results
 from stereo_depth_ros.evaluation.scoreboard import Scoreboard
+from stereo_depth_ros.evaluation.tables import tables
 from test.evaluation.browser import chromium
 from test.evaluation.recordings import record, replay, stereo
-from test.evaluation.test_truth import image
+from test.replay.test_truth import image
 
 MARKUP = '<img src=x onerror="window.hit=1">&amp;\'<!--'
 PICTURE = "document.querySelector('canvas').toDataURL()"
@@ -40,7 +41,8 @@ def test_the_report_works_offline_in_a_browser_and_names_stay_text(tmp_path, mod
     assert texts("#inputs dd")[:2] == [left, right]
     assert f"/gt{MARKUP}" in texts("#notes li")[0]
     assert texts("#clouds figcaption") == ["flat", MARKUP, "SGBM", "Truth"]
-    assert texts("table tr")[1].startswith("EPE px5.005.00")
+    assert texts("table tr")[2].startswith("Wrong %100.00100.00")
+    assert any(row.startswith("EPE px5.005.00") for row in texts("table tr"))
     assert browser.value("[...document.images].every(each => each.naturalWidth == 192) && !window.hit")
     assert len(texts("svg")) >= 5
 
@@ -70,6 +72,26 @@ def test_the_report_stays_under_20_mb_with_frames_that_do_not_compress(tmp_path)
         write_results(tmp_path, {"source": "noise", "notes": [], "settings": {}, **board.summary()}, board)
         assert [exhibit.row["name"] for exhibit in board.gallery.worst] == ["5", "4", "3", "2", "1"]
     assert 10e6 < (tmp_path / "report.html").stat().st_size < 20e6
+
+
+def test_no_winner_is_marked_in_a_measure_that_does_not_rank_as_the_truth():
+    """`stored` has only the keys that every file of format version 1 has."""
+    stored = {
+        method: {"name": method, "milliseconds": 1, "all": {}, "published": scores, "depth_error": []}
+        for method, scores in (
+            ("ours", {"density": 80, "photometric": 5, "epe": 1}),
+            ("sgbm", {"density": 90, "photometric": 4, "epe": 2}),
+        )
+    }
+
+    def winners():
+        rows = [row for table in tables({"methods": stored}) for row in table.rows]
+        return {label: [cell.best for cell in cells].index(True) for label, cells in rows if any(c.best for c in cells)}
+
+    assert winners() == {"EPE px": 0}
+    stored["ours"]["consistency"] = {"score": 60, "confirmed": 70, "contradicted": 4, "flicker": 3}
+    stored["sgbm"]["consistency"] = {"score": 50, "confirmed": 75, "contradicted": 9, "flicker": 2}
+    assert winners() == {"Score": 0, "Confirmed %": 1, "Contradicted %": 0, "EPE px": 0}
 
 
 def test_a_long_runs_plot_is_bounded_and_keeps_the_one_bad_frame():

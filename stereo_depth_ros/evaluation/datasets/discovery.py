@@ -12,7 +12,7 @@ from typing import overload
 
 from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.datasets import cityscapes, euroc, folder, kitti, middlebury, synthetic
-from stereo_depth_ros.evaluation.datasets.sample import Sample
+from stereo_depth_ros.evaluation.datasets.sample import MapFile, Sample
 
 LAYOUTS = (
     *synthetic.LAYOUTS, *cityscapes.LAYOUTS, *kitti.LAYOUTS, *euroc.LAYOUTS, *folder.LAYOUTS, *middlebury.LAYOUTS
@@ -117,19 +117,26 @@ def _common_folder(samples: Sequence[Sample]) -> Path:
 
 def _without_absent_maps(samples: list[Sample]) -> list[Sample]:
     """A split has truth for all of its pairs or for none: a gap is a broken download. Labels may have gaps."""
-    missing = [sample.truth.path for sample in samples if sample.truth and not sample.truth.path.exists()]
-    if 0 < len(missing) < len(samples):
-        count = f"{len(missing)} of {len(samples)} pairs have"
-        raise DataError(f"{missing[0]} is missing: {count} no truth. Add it, or move those pairs away")
+    has_truth = _complete([sample.truth for sample in samples], "truth")
+    has_camera = _complete([sample.camera_disparity for sample in samples], "disparity from the camera")
     return [
         replace(
             sample,
-            truth=None if missing else sample.truth,
+            truth=sample.truth if has_truth else None,
+            camera_disparity=sample.camera_disparity if has_camera else None,
             labels=sample.labels if sample.labels and sample.labels.path.exists() else None,
             instances=sample.instances if sample.instances and sample.instances.path.exists() else None,
         )
         for sample in samples
     ]
+
+
+def _complete(files: list[MapFile | None], what: str) -> bool:
+    missing = [file.path for file in files if file and not file.path.exists()]
+    if 0 < len(missing) < len(files):
+        count = f"{len(missing)} of {len(files)} pairs have"
+        raise DataError(f"{missing[0]} is missing: {count} no {what}. Add it, or move those pairs away")
+    return not missing
 
 
 def _named(samples: list[Sample], root: Path) -> list[Sample]:

@@ -18,7 +18,7 @@ from stereo_depth_ros.evaluation.metrics import Map
 LEFT = r"(?<![A-Za-z])(?:left|Left|LEFT)(?![A-Za-z])"
 IMAGE = r"\.(?i:png|jpe?g|bmp|ppm|pgm|tiff?|webp)"
 NOT_A_VIEW = r"(?![^/]*(?i:disp|depth|label|instance|mask))"
-MAP_FOLDERS = {"disparity", "disp", "labels", "instances"}
+MAP_FOLDERS = {"disparity", "disp", "camera_disparity", "labels", "instances"}
 MAP_SUFFIXES = (".pfm", ".npy", ".png", ".tiff", ".tif")
 SPLITS = {"val": "val", "validation": "val", "test": "test", "testing": "test"}
 
@@ -90,6 +90,7 @@ def _samples(lefts: Sequence[Path]) -> list[Sample]:
             calibration_files=calibration,
             raw=None,
             pose=None if poses is None else poses[index],
+            camera_disparity=beside(left, ("camera_disparity",), _read_disparity),
         )
         for index, left in enumerate(lefts)
     ]

@@ -20,7 +20,7 @@ from stereo_depth_ros.image.files import read_pair
 @dataclass(frozen=True)
 class StereoSample:
     left: NDArray[np.uint8]
-    """[H,W,3] RGB, also for a grey camera."""
+    """[H,W,3] RGB, also for a grey camera unless it was loaded with `keep_grey`."""
     right: NDArray[np.uint8]
     truth: NDArray[np.float32] | None = None
     """[H,W] x_left - x_right in pixels, NaN where unknown."""
@@ -29,6 +29,8 @@ class StereoSample:
     instances: NDArray[np.int32] | None = None
     """[H,W] one number for each object; the ground is one object."""
     rig: StereoRig | None = None
+    camera_disparity: NDArray[np.float32] | None = None
+    """[H,W] the camera's own estimate of x_left - x_right, NaN where it has none."""
 
 
 class MapFile(NamedTuple):
@@ -56,8 +58,9 @@ class Sample:
     """Nanoseconds."""
     pose: NDArray[np.float64] | None = None
     """[4,4], from the left camera's optical frame to a world whose z is up."""
+    camera_disparity: MapFile | None = None
 
-    def load(self) -> StereoSample:
+    def load(self, keep_grey: bool = False) -> StereoSample:
         """Reads the files. A missing or damaged one, or one of another size, is a DataError that names it."""
         left, right = self.images()
         truth, labels, instances = (
@@ -67,8 +70,9 @@ class Sample:
         )
         calibration = self.calibration(left)
         rig = calibration.rig() if calibration and not (self.raw or calibration.raw_only) else None
-        left, right = (image if image.ndim == 3 else np.dstack([image] * 3) for image in (left, right))
-        return StereoSample(left, right, truth, labels, instances, rig)
+        if not keep_grey:
+            left, right = (image if image.ndim == 3 else np.dstack([image] * 3) for image in (left, right))
+        return StereoSample(left, right, truth, labels, instances, rig, self.read_camera_disparity(left))
 
     def images(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """RGB or grey, as stored."""
@@ -79,8 +83,10 @@ class Sample:
             raise DataError(str(error) if named else f"{self.left} and {self.right}: {error}") from error
 
     def read_truth(self, left: NDArray[np.uint8]) -> NDArray[np.float32] | None:
-        truth = self._read(self.truth, left)
-        return None if truth is None else np.where(np.isfinite(truth) & (truth > 0), truth, np.nan).astype(np.float32)
+        return _known(self._read(self.truth, left))
+
+    def read_camera_disparity(self, left: NDArray[np.uint8]) -> NDArray[np.float32] | None:
+        return _known(self._read(self.camera_disparity, left))
 
     def calibration(self, left: NDArray[np.uint8]) -> StereoCalibration | None:
         """For images like `left`."""
@@ -102,6 +108,10 @@ class Sample:
             found, wanted = (f"{each.shape[1]}x{each.shape[0]}" for each in (values, left))
             raise DataError(f"{file.path} is {found}, but its left image {self.left} is {wanted}")
         return values
+
+
+def _known(values: NDArray[Any] | None) -> NDArray[np.float32] | None:
+    return None if values is None else np.where(np.isfinite(values) & (values > 0), values, np.nan).astype(np.float32)
 
 
 class Layout(NamedTuple):

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.evaluation.comparison import Comparison, photometric_error
+from stereo_depth_ros.evaluation.comparison import ALL, CONSISTENCY, OURS, PUBLISHED, Comparison
+from stereo_depth_ros.evaluation.consistency import CONTRADICTION
 from stereo_depth_ros.evaluation.metrics import Map, Mask
 
 WORST = 5
@@ -19,7 +20,8 @@ MOST_PIXELS = 500_000
 STEPS = 32767
 """A cloud's disparities are 15 bits, 0 for none; the 16th says that the pixel is published."""
 DISPARITY_COLOURS, ERROR_COLOURS = cv2.COLORMAP_TURBO, cv2.COLORMAP_INFERNO
-LARGEST_ERROR, LARGEST_PHOTOMETRIC_ERROR = 5.0, 40.0
+LARGEST_ERROR, LARGEST_DISAGREEMENT = 5.0, 2 * CONTRADICTION
+BY_DENSITY, BY_CONSISTENCY, BY_TRUTH = range(3)
 NO_VALUE = (88, 88, 88)
 
 
@@ -27,7 +29,8 @@ NO_VALUE = (88, 88, 88)
 class Exhibit:
     """Pictures are data URLs. `disparities` and `errors` are by method; the former has `truth` too."""
 
-    rank: tuple[bool, float]
+    rank: tuple[int, float]
+    """By what the frame was judged, and how bad it is by that."""
     row: dict[str, Any]
     left: str
     disparities: dict[str, str]
@@ -37,7 +40,7 @@ class Exhibit:
 
     @property
     def has_truth(self) -> bool:
-        return self.rank[0]
+        return self.rank[0] == BY_TRUTH
 
     @property
     def size(self) -> int:
@@ -50,40 +53,46 @@ class Gallery:
         self.first: Exhibit | None = None
         self.worst: list[Exhibit] = []
 
-    def offer(self, pair: Comparison, row: dict[str, Any], rank: tuple[bool, float]) -> None:
-        """`rank` is whether the pair has truth, and how bad it is."""
+    def offer(self, pair: Comparison, row: dict[str, Any], disagreements: dict[str, Map]) -> None:
+        ours = row[OURS]
+        if pair.has_truth:
+            rank = BY_TRUTH, ours[ALL].get("bad2", 0.0)
+        elif ours[CONSISTENCY]:
+            rank = BY_CONSISTENCY, -ours[CONSISTENCY]["score"]
+        else:
+            rank = BY_DENSITY, -ours[PUBLISHED]["density"]
         if len(self.worst) < WORST or rank > self.worst[-1].rank:
-            exhibit = _exhibit(pair, row, rank)
+            exhibit = _exhibit(pair, row, rank, disagreements)
             self.first = self.first or exhibit
             self.worst = sorted([*self.worst, exhibit], key=lambda each: each.rank, reverse=True)[:WORST]
 
 
-def _exhibit(pair: Comparison, row: dict[str, Any], rank: tuple[bool, float]) -> Exhibit:
+def _exhibit(pair: Comparison, row: dict[str, Any], rank: tuple[int, float], disagreements: dict[str, Map]) -> Exhibit:
     height, width = pair.left.shape[:2]
     # Pixels are picked, never averaged: a resized disparity map has flying points of its own.
     stride = int(np.ceil(np.sqrt(height * width / MOST_PIXELS)))
     picked = np.s_[::stride, ::stride]
-    truth = pair.truth if rank[0] else None
-    maps = {method: (each.dense[picked], each.valid[picked]) for method, each in pair.estimates.items()}
+    truth = pair.truth if pair.has_truth else None
+    maps = {method: (each.disparity[picked], each.valid[picked]) for method, each in pair.estimates.items()}
     if truth is not None:
         maps["truth"] = truth[picked], np.isfinite(truth[picked])
     shown = np.concatenate([values[valid] for values, valid in maps.values()])
     low, middle, high = (float(each) for each in (np.percentile(shown, (1, 50, 99)) if shown.size else (0, 1, 1)))
     high = max(high, low + 1)
 
-    errors = {}
-    for method, estimate in pair.estimates.items():
-        if truth is None:
-            error = photometric_error(pair.left, pair.right, estimate.dense) / LARGEST_PHOTOMETRIC_ERROR
-        else:
-            error = np.abs(estimate.dense - truth) / LARGEST_ERROR
-        errors[method] = _heat_map(error[picked], np.isfinite(error[picked]), ERROR_COLOURS)
+    if truth is None:
+        shares = {method: values / LARGEST_DISAGREEMENT for method, values in disagreements.items()}
+    else:
+        shares = {
+            m: np.abs(each.disparity[picked] - truth[picked]) / LARGEST_ERROR for m, each in pair.estimates.items()
+        }
+    errors = {method: _heat_map(values, np.isfinite(values), ERROR_COLOURS) for method, values in shares.items()}
     disparities = {
         name: _heat_map((values - low) / (high - low), valid, DISPARITY_COLOURS)
         for name, (values, valid) in maps.items()
     }
     left = pair.left[picked]
-    left_url = _data_url(left if left.ndim == 2 else left[..., ::-1])
+    left_url = data_url(left)
     return Exhibit(rank, row, left_url, disparities, errors, (low, high), _cloud(pair, maps, stride, middle))
 
 
@@ -118,11 +127,13 @@ def _heat_map(shares: NDArray[Any], valid: Mask, colours: int) -> str:
         picture = np.where(valid[..., None], picture, cv2.dilate(picture, nearby))
         valid = np.asarray(cv2.dilate(valid.astype(np.uint8), nearby), bool)
     picture[~valid] = NO_VALUE
-    return _data_url(picture)
+    return data_url(picture[..., ::-1])
 
 
-def _data_url(picture: NDArray[Any]) -> str:
-    _, encoded = cv2.imencode(".jpg", np.ascontiguousarray(picture), [cv2.IMWRITE_JPEG_QUALITY, 88])
+def data_url(picture: NDArray[Any]) -> str:
+    """Of an RGB or grey picture."""
+    stored = np.ascontiguousarray(picture if picture.ndim == 2 else picture[..., ::-1])
+    _, encoded = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 88])
     return "data:image/jpeg;base64," + base64.b64encode(encoded.tobytes()).decode()
 
 

@@ -7,16 +7,22 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any, NamedTuple
 
-from stereo_depth_ros.evaluation.comparison import ALL, OURS, PUBLISHED
+from stereo_depth_ros.evaluation.comparison import ALL, CLOUD, CONSISTENCY, OURS, PUBLISHED
+from stereo_depth_ros.evaluation.tables import HIGHER_IS_BETTER
 
 MOST_POINTS = 400
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 420, 190, 44, 14, 10, 36
 PLOTS = {
+    "Covered (%)": (CLOUD, "covered"),
+    "Wrong points (%)": (CLOUD, "wrong"),
+    "Veil (%)": (CLOUD, "veil"),
+    "Phantom voxels": (CLOUD, "phantoms"),
+    "Confirmed (%)": (CONSISTENCY, "confirmed"),
+    "Contradicted points (%)": (CONSISTENCY, "contradicted"),
     "Bad-2, all pixels (%)": (ALL, "bad2"),
     "Bad-2, published pixels (%)": (PUBLISHED, "bad2"),
     "Flying pixels, published (%)": (PUBLISHED, "flying"),
     "Density (%)": (PUBLISHED, "density"),
-    "Photometric error, published (grey levels)": (PUBLISHED, "photometric"),
     "Time (ms)": ("milliseconds",),
 }
 VERTICAL = "Vertical misalignment (px)"
@@ -40,11 +46,11 @@ def plots(rows: Iterable[dict[str, Any]], count: int, methods: Iterable[str]) ->
         for (title, method), path in paths.items():
             value: Any = row
             for key in path:
-                value = value.get(key)
+                value = (value or {}).get(key)
             if value is not None:
                 point = Point(row["time"] if timed else index + 1, value, row["name"])
                 curve = curves[title].setdefault(method, {})
-                worst = min if path[-1] == "density" else max
+                worst = min if path[-1] in HIGHER_IS_BETTER else max
                 slot = index // frames_a_point
                 curve[slot] = worst(curve.get(slot, point), point, key=lambda each: each.y)
     axis = "seconds into the bag" if timed else "pair"

@@ -11,8 +11,9 @@ from stereo_depth_ros.bags.poses import TransformTree
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import DataError
+from stereo_depth_ros.evaluation.reprojection import project
 from stereo_depth_ros.messages import outputs
-from stereo_depth_ros.replay.truth import Truth, project
+from stereo_depth_ros.replay.depth_stream import DepthStream
 from test import wall
 from test.evaluation.recordings import START, lidar, link, plain, record, replay, stereo
 
@@ -81,6 +82,36 @@ def test_each_kind_of_truth_is_found_and_scores_alike(tmp_path, model, kind):
     (error,) = ours["depth_error"]
     assert [error[name] for name in ("from_m", "to_m", "metres", "percent")] == pytest.approx([2, 5, 0.5, 20], abs=1e-2)
     assert "see5" not in ours["all"]
+    assert [ours["cloud"][name] for name in ("covered", "wrong", "through")] == [0, 100, 0]
+
+
+def test_the_cameras_own_depth_is_a_column_and_the_clouds_scores_have_limits(tmp_path, model, capsys):
+    """The truth is 2 m here. The camera has no depth on the left, and is 1 m too far on the right."""
+    own = np.repeat([0, 2000, 2000, 3000], wall.WIDTH // 4)
+    copies = [
+        image("/camera/aligned_depth_to_color/image_raw", 1, "u2", "16UC1"),
+        lidar("/camera/points2", [[0, 0, 1]]),
+    ]
+    rows = [*stereo(1), image("/gt", 2, "f4", "32FC1"), image("/camera/depth/image_rect_raw", own, "u2", "16UC1")]
+    bag = record(tmp_path / "in", [*rows, *copies])
+    metrics = replay(bag, tmp_path / "a", model, "--fail-above", "wrong=0", "--fail-below", "covered=90", status=3)
+    assert "cloud.covered is 86.98, below the limit of 90" in capsys.readouterr().err
+    assert metrics["topics"]["camera_depth"] == "/camera/depth/image_rect_raw"
+    expected = {"covered": 50, "wrong": 100 / 3, "through": 100 / 3, "veil": 0, "phantoms": 0}
+    assert metrics["methods"]["camera"]["cloud"] == pytest.approx(expected)
+
+    options = ("--camera-depth", "none", "--score-depth", 1.5, "--fail-above", "wrong=1")
+    metrics = replay(bag, tmp_path / "b", model, *options, status=3)
+    assert (list(metrics["methods"]), metrics["score_depth"]) == (["ours", "sgbm"], 1.5)
+    assert "1 pairs have no truth within 1.5 m" in metrics["notes"][0]
+
+
+def test_the_truth_follows_the_nodes_crop_and_scale(tmp_path, model):
+    """At half the size, the model's 25 px are 1 m."""
+    depth = np.where(np.arange(wall.WIDTH) < 128, 2, 1)
+    bag = record(tmp_path / "in", [*stereo(1), image("/gt", depth, "f4", "32FC1")])
+    metrics = replay(bag, tmp_path / "out", model, "-p", "roi:=[96, 0, 96, 96]", "-p", "scale:=0.5")
+    assert metrics["methods"]["ours"]["cloud"]["covered"] == pytest.approx(200 / 3)
 
 
 def test_dense_truth_gives_edge_scores_also_with_principal_points_apart(tmp_path, model):
@@ -131,7 +162,7 @@ def test_a_raw_depth_image_is_rectified(tmp_path, lens):
     rows = [image(topic, depth, "f4", "32FC1") for topic in ("/left/depth", "/depth")]
     with Bag(record(tmp_path / "in", [*rows, ("/left/camera_info", CAMERA_INFO, START, plain(info))])) as bag:
         found, unknown = (
-            Truth(bag, topic, 0, None, True, []).disparity(bag.start, wall.header(START), rig, TransformTree())
+            DepthStream(bag, topic, 0, None, True, []).disparity(bag.start, wall.header(START), rig, TransformTree())
             for topic in ("/left/depth", "/depth")
         )
     assert unknown is None

@@ -1,0 +1,1 @@
+from test.evaluation.conftest import model  # noqa: F401
