@@ -23,8 +23,10 @@ _EXACT_KD_TREE = 4
 
 def depth_of(disparity: Map, rig: StereoRig) -> Map:
     """Metres, from x_left - x_right. NaN at and beyond infinity."""
-    from_infinity = disparity - np.float32(rig.offset)
-    return np.float32(rig.fx * rig.baseline) / np.where(from_infinity > 0, from_infinity, np.float32("nan"))
+    parallax = disparity - np.float32(rig.offset)
+    parallax[parallax <= 0] = np.nan
+    depth: Map = np.divide(np.float32(rig.fx * rig.baseline), parallax, out=parallax)
+    return depth
 
 
 def score_cloud(depth: Map, truth: Map, rig: StereoRig, max_depth: float = SCORE_DEPTH) -> dict[str, float]:

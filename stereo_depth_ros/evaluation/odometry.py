@@ -56,5 +56,5 @@ def _tracks(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> tuple[Map, M
         return np.empty((0, 2), np.float32), np.empty((0, 2), np.float32)
     ends, there, _ = cv2.calcOpticalFlowPyrLK(before, after, starts, starts.copy(), winSize=(15, 15), maxLevel=4)
     again, back, _ = cv2.calcOpticalFlowPyrLK(after, before, ends, ends.copy(), winSize=(15, 15), maxLevel=4)
-    kept = (there & back).ravel().astype(bool) & (np.linalg.norm(again - starts, axis=2).ravel() < _TOLERANCE)
+    kept = np.logical_and(there, back).ravel() & (np.linalg.norm(again - starts, axis=2).ravel() < _TOLERANCE)
     return np.asarray(starts[kept, 0], np.float32), np.asarray(ends[kept, 0], np.float32)
