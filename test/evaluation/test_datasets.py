@@ -8,7 +8,7 @@ import pytest
 
 from stereo_depth_ros.bags.poses import UPRIGHT_FROM_OPTICAL
 from stereo_depth_ros.errors import DataError
-from stereo_depth_ros.evaluation.comparison import photometric_error
+from stereo_depth_ros.evaluation.comparison import Comparison, Estimate
 from stereo_depth_ros.evaluation.datasets import CLASSES, open_dataset
 from stereo_depth_ros.evaluation.datasets.maps import read_pfm
 from test.evaluation.recordings import write_pfm
@@ -94,7 +94,8 @@ def test_real_truth_explains_the_images(data, folder, count):
     dataset = open_dataset(data / folder)
     pair = dataset[0].load()
     known = np.isfinite(pair.truth)
-    errors = [np.nanmean(photometric_error(pair.left, pair.right, pair.truth * s)[known]) for s in (0.9, 1, 1.1)]
+    scaled = {str(scale): Estimate(np.nan_to_num(pair.truth) * scale, known) for scale in (0.9, 1, 1.1)}
+    errors = [Comparison("", pair.left, pair.right, scaled).pixel_scores(s)["published"]["photometric"] for s in scaled]
     assert (len(dataset), np.argmin(errors)) == (count, 1)
 
 
