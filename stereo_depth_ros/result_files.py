@@ -73,6 +73,18 @@ def replacing_file(path: Path) -> Iterator[Path]:
         yield draft / path.name
 
 
+@contextmanager
+def locked(path: Path, if_taken: str) -> Iterator[None]:
+    """Raises DataError with `if_taken` while another run holds the lock. A killed run holds none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DataError(if_taken) from None
+        yield
+
+
 def _check_replaceable(path: Path) -> None:
     """The only folder among results is a bag."""
     if path.is_dir():
@@ -85,13 +97,7 @@ def _check_replaceable(path: Path) -> None:
 
 @contextmanager
 def _owning(work: Path) -> Iterator[None]:
-    """The lock tells a living run from a killed one: it ends with its process."""
-    work.mkdir(parents=True, exist_ok=True)
-    with (work / "lock").open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DataError(f"Another run is writing the same results to {work.parent}.") from None
+    with locked(work / "lock", f"Another run is writing the same results to {work.parent}."):
         _settle(work)
         try:
             yield
