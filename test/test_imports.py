@@ -23,8 +23,8 @@ LAYERS = [
     "alignment",
     "pipeline",
     "messages",
-    "evaluation ros",
-    "bags",
+    "bags ros",
+    "evaluation",
     "replay",
     "cli bringup",
 ]

@@ -25,9 +25,9 @@ def command(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Pack a dataset or an image sequence into a ROS 2 bag, with its calibration, truth and poses."""
-    from stereo_depth_ros.bags.pack import Camera, is_one_sequence, pack
     from stereo_depth_ros.bags.writer import BagWriter, check_storage
     from stereo_depth_ros.evaluation.datasets import open_dataset
+    from stereo_depth_ros.replay.pack import Camera, is_one_sequence, pack
 
     if (focal is None) != (baseline is None) or (focal is not None and calibration):
         raise SettingsError("Give either --calibration, or both --focal and --baseline.")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from stereo_depth_ros.alignment.rows import measure_alignment
-from stereo_depth_ros.bags.pack import BENCHMARK_TOPIC
 from stereo_depth_ros.bags.poses import TransformTree
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.evaluation.comparison import CAMERA, NODE, OURS, Comparison
@@ -23,6 +22,7 @@ from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.replay.depth_stream import DepthStream
 from stereo_depth_ros.replay.depth_topics import find_camera_depth, find_truth
 from stereo_depth_ros.replay.options import ReplayOptions
+from stereo_depth_ros.replay.pack import BENCHMARK_TOPIC
 from stereo_depth_ros.replay.topics import StereoTopics
 from stereo_depth_ros.settings import Settings
 from stereo_depth_ros.sync.synchroniser import Pair

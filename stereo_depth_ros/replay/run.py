@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from stereo_depth_ros.bags.messages import TF, Record
-from stereo_depth_ros.bags.pack import BENCHMARK_TOPIC
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.bags.writer import BagWriter
 from stereo_depth_ros.console import once
@@ -26,6 +25,7 @@ from stereo_depth_ros.replay.fusion import FusedMap
 from stereo_depth_ros.replay.motion import Motion, is_static
 from stereo_depth_ros.replay.options import ReplayOptions
 from stereo_depth_ros.replay.output_bag import copy_tf, write_frame
+from stereo_depth_ros.replay.pack import BENCHMARK_TOPIC
 from stereo_depth_ros.replay.source import Source
 from stereo_depth_ros.replay.topics import find_topics
 from stereo_depth_ros.settings import Settings
