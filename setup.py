@@ -73,6 +73,7 @@ setup(
             f"stereo-depth = {NAME}.bringup.executables:command_line",
             f"stereo_depth = {NAME}.bringup.executables:node",
             f"demo_camera = {NAME}.bringup.executables:demo_camera",
+            f"stereo_depth_for_bag = {NAME}.bringup.executables:bag_node",
             f"stereo_depth_bag_camera = {NAME}.bringup.executables:bag_camera",
         ]
     },

@@ -59,7 +59,8 @@ def start(context):
 
     command = ["ros2", "bag", "play", *found["play"], *options]
     player = ExecuteProcess(cmd=command, name="bag", on_exit=finish, **process_options(context))
-    return stereo_actions(context, arguments | found["arguments"], when_ready=[player])
+    node = ["stereo_depth_for_bag", json.dumps(found["camera"])]
+    return stereo_actions(context, arguments | found["arguments"], node, when_ready=[player])
 
 
 def positive(values, name):
@@ -72,9 +73,8 @@ def positive(values, name):
 
 
 def survey(**request):
-    """Its errors, and the progress of an engine's build, go straight to the terminal."""
     executable = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, "stereo_depth_bag_camera")
-    result = subprocess.run([executable], input=json.dumps(request), stdout=subprocess.PIPE, text=True)
+    result = subprocess.run([executable], input=json.dumps(request), capture_output=True, text=True)
     if result.returncode:
-        raise DataError("The bag cannot be played. The cause is above.")
-    return json.loads(result.stdout.splitlines()[-1])
+        raise DataError(result.stderr.strip())
+    return json.loads(result.stdout)

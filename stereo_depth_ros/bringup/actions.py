@@ -1,7 +1,7 @@
 """The node as launch actions, for the package's launch files and for your own."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -106,11 +106,16 @@ def process_options(context: Any) -> dict[str, Any]:
     return {"additional_env": {**context.environment, **profile_environment(context.environment)}, "output": "screen"}
 
 
-def stereo_actions(context: Any, arguments: Mapping[str, str], when_ready: Iterable[Action] = ()) -> list[Action]:
+def stereo_actions(
+    context: Any,
+    arguments: Mapping[str, str],
+    command: Sequence[str] = ("stereo_depth",),
+    when_ready: Iterable[Action] = (),
+) -> list[Action]:
     """The node, and the demo camera and RViz if asked for. `when_ready` runs once the node has first started."""
     plan = make_plan(arguments, CONFIG / "cameras", context.launch_configurations.get("ros_namespace", ""))
     options = {"namespace": plan.namespace, **process_options(context)}
-    actions = _restarting_node(plan, options, list(when_ready))
+    actions = _restarting_node(command, plan, options, list(when_ready))
     if flag(arguments, "demo"):
         actions.append(_demo_camera(plan, options))
     if flag(arguments, "rviz"):
@@ -118,7 +123,9 @@ def stereo_actions(context: Any, arguments: Mapping[str, str], when_ready: Itera
     return actions
 
 
-def _restarting_node(plan: Plan, options: dict[str, Any], when_ready: list[Action]) -> list[Action]:
+def _restarting_node(
+    command: Sequence[str], plan: Plan, options: dict[str, Any], when_ready: list[Action]
+) -> list[Action]:
     was_ready = False
     log = b""
 
@@ -141,7 +148,8 @@ def _restarting_node(plan: Plan, options: dict[str, Any], when_ready: list[Actio
 
     node = Node(
         package=PACKAGE,
-        executable="stereo_depth",
+        executable=command[0],
+        arguments=list(command[1:]),
         name=NODE_NAME,
         parameters=[plan.parameters] if plan.parameters else None,
         remappings=plan.remappings,

@@ -30,7 +30,7 @@ _ARGUMENT_OF_OPTION = {
 
 
 def survey(bag_path: str, arguments: Mapping[str, str], presets: str, outer_namespace: str = "") -> dict[str, Any]:
-    """`arguments`: what stereo.launch.py needs for this bag. `play`: the words that follow `ros2 bag play`."""
+    """`arguments` are for stereo.launch.py, `camera` is for bag_node, and `play` follows `ros2 bag play`."""
     plan = make_plan(arguments, Path(presets), outer_namespace)
     with Bag(bag_path) as bag:
         if bag.path.suffix == ".bag" or any(bag.path.glob("*.bag")):
@@ -44,6 +44,7 @@ def survey(bag_path: str, arguments: Mapping[str, str], presets: str, outer_name
     transport = "compressed" if bag.types[topics.left or ""] == COMPRESSED_IMAGE else "raw"
     return {
         "arguments": {**found, "rectify": arguments.get("rectify", str(rectify)), "image_transport": transport},
+        "camera": {"path": str(bag.path.resolve()), "topics": topics},
         "play": [str(bag.path.resolve()), *(["--topics", *played] if len(played) < len(bag.types) else [])],
     }
 

@@ -52,4 +52,5 @@ def _executable(module: str) -> Callable[[], None]:
 command_line = _executable("cli.main")
 node = _executable("ros.node")
 demo_camera = _executable("ros.demo.camera")
+bag_node = _executable("bringup.bag_node")
 bag_camera = _executable("bringup.bag_camera")

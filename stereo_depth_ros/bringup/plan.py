@@ -11,8 +11,9 @@ from stereo_depth_ros.parameter_file import read_mapping, read_parameters
 from stereo_depth_ros.settings import NODE_NAME, Settings
 
 SIDES = ("left", "right")
+_DEFAULTS = Settings().as_parameters()
 PARAMETERS = {
-    entry.name: f"{entry.metadata['description']} ({entry.default!r} unless set)" for entry in fields(Settings)
+    entry.name: f"{entry.metadata['description']} ({_DEFAULTS[entry.name]!r} unless set)" for entry in fields(Settings)
 }
 TOPIC_ARGUMENTS = {
     "left_image": "The left image's topic.",
@@ -108,7 +109,8 @@ def make_plan(arguments: Mapping[str, str], presets: Path, outer_namespace: str 
     ours = {name: value for name, value in values.items() if name in PARAMETERS}
     settings = Settings.from_mapping(ours)
     topics = _topics(_image_name(settings), arguments, preset)
-    return Plan(namespace, settings, values | {name: getattr(settings, name) for name in ours}, topics)
+    typed = settings.as_parameters()
+    return Plan(namespace, settings, values | {name: typed[name] for name in ours}, topics)
 
 
 def _image_name(settings: Settings) -> str:

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from stereo_depth_ros.errors import FatalBackendError, StereoError
@@ -17,11 +18,11 @@ def _create_node() -> Any:
     return StereoDepthNode()
 
 
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str], create_node: Callable[[], Any] = _create_node) -> None:
     """Runs the node until Ctrl-C, SIGTERM or a crash. `arguments` is a whole command line."""
     status = CRASHED
     try:
-        spin(_create_node, arguments)
+        spin(create_node, arguments)
         status = 0
     except FatalBackendError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import Any
 
 from stereo_depth_ros.errors import SettingsError, StereoError
 from stereo_depth_ros.ros.dds import profile_environment
+from stereo_depth_ros.ros.segments import remove_dead_segments
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SIGNAL_POLL_SECONDS = 0.2  # Python runs a signal's handler only between waits
@@ -15,6 +16,7 @@ _SIGNAL_POLL_SECONDS = 0.2  # Python runs a signal's handler only between waits
 
 def start_ros(arguments: list[str]) -> None:
     """rclpy.init, with the profile and without rclpy's signal handlers, which pull the context from under a thread."""
+    remove_dead_segments()
     os.environ.update(profile_environment(os.environ))
     import rclpy
     from rclpy.signals import SignalHandlerOptions

@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from stereo_depth_ros.ros.diagnostics import Diagnostics
 from stereo_depth_ros.ros.faults import ERROR, WARN, Fault, Faults
 from stereo_depth_ros.ros.parameters import Parameters
 from stereo_depth_ros.ros.publishers import Publishers
+from stereo_depth_ros.ros.segments import mark_segments
 from stereo_depth_ros.ros.statistics import Statistics
 from stereo_depth_ros.ros.status import READY
 from stereo_depth_ros.ros.subscriptions import Subscriptions
@@ -36,13 +38,14 @@ Job = tuple[Pair, list[str]]  # with the topics that have a subscriber; with non
 class StereoDepthNode(Node):  # type: ignore[misc]
     """Raises StereoError if a parameter, the calibration file, the model or the backend is unusable.
 
-    Spinning it raises FatalBackendError once it has given up on its backend.
+    Spinning it raises FatalBackendError once it has given up on its backend. `warm_up` runs before it is ready.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, warm_up: Callable[[Pipeline], None] = lambda _: None, **options: Any) -> None:
         super().__init__(NODE_NAME, **options)
+        mark_segments()
         try:
-            self._start()
+            self._start(warm_up)
         except BaseException:
             super().destroy_node()
             raise
@@ -53,7 +56,7 @@ class StereoDepthNode(Node):  # type: ignore[misc]
             self._pipeline.close()
         super().destroy_node()
 
-    def _start(self) -> None:
+    def _start(self, warm_up: Callable[[Pipeline], None]) -> None:
         self._statistics = Statistics()
         self._faults = Faults(self._log_fault)
         self._inspection_due = True
@@ -65,6 +68,7 @@ class StereoDepthNode(Node):  # type: ignore[misc]
         self._diagnostics = Diagnostics(self)
         self._pipeline = Pipeline(settings, self._log)  # after the topics, which are discovered while the runtime loads
         parameters.warn_of_unknown()
+        warm_up(self._pipeline)
         # Simulated time stands still until a bag plays, which is just when a user needs to be told what is missing.
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_POLL_SECONDS, self._poll, clock=self._steady_clock)

@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+from itertools import takewhile
 
 import pytest
 
 from stereo_depth_ros.bringup.bag_camera import survey
 from stereo_depth_ros.errors import DataError
+from stereo_depth_ros.inference.trivial import write_trivial_model
+from stereo_depth_ros.ros.status import READY
 from test import wall
 from test.bringup.test_plan import PRESETS, ROOT, plan
 from test.evaluation.recordings import lidar, record, stereo
@@ -67,3 +70,16 @@ def test_a_choice_is_offered_as_launch_arguments(two_cameras):
 def test_a_ros_1_bag_is_sent_to_replay(tmp_path):
     with pytest.raises(DataError, match=r"ROS 1 bag.*stereo-depth replay"):
         survey(str(record(tmp_path / "old", stereo(1), "ros1")), {}, str(PRESETS))
+
+
+def test_the_node_matches_a_pair_of_the_bag_before_it_is_ready(tmp_path, localhost):
+    pytest.importorskip("rclpy")
+    found = survey(str(record(tmp_path / "my bag", stereo(2, *OAK))), {}, str(PRESETS))
+    model = write_trivial_model(tmp_path / "flat.onnx")
+    command = [sys.executable, "-c", "from stereo_depth_ros.bringup.executables import bag_node; bag_node()"]
+    command += [json.dumps(found["camera"]), "--ros-args", "-p", f"model:={model}", "-p", "scale:=0.5"]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as node:
+        before = "".join(takewhile(lambda line: READY not in line, node.stderr))
+        node.terminate()
+    assert "96x48, fx 250.0 px" in before
+    assert node.returncode == 0

@@ -120,7 +120,8 @@ def next_match(job, pattern):
 
 def refused(command, environment):
     """What a launch prints that must end by itself, with status 1 and with no process left."""
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=SECONDS)
+    limited = ["timeout", "--signal=INT", str(SECONDS), *command]
+    result = subprocess.run(limited, env=environment, capture_output=True, text=True)
     printed = result.stdout + result.stderr
     assert result.returncode == 1, printed
     assert "Traceback" not in printed

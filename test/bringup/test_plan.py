@@ -44,6 +44,19 @@ def test_arguments_get_the_types_that_the_node_declares():
     assert (type(values["max_depth"]), type(values["disparity_range"])) == (float, int)
 
 
+@pytest.mark.parametrize("text", ["[0, 80, 640, 320]", "[0,80,640,320]", "0,80,640,320", "'[0, 80, 640, 320]'"])
+def test_a_roi_becomes_a_list_of_whole_numbers(text):
+    values = plan(roi=text, scale="1", max_rate="5", enabled="false").parameters
+    assert repr(sorted(values.items())) == repr(
+        [("enabled", False), ("max_rate", 5.0), ("roi", [0, 80, 640, 320]), ("scale", 1.0)]
+    )
+
+
+@pytest.mark.parametrize("text", ["[]", "none"])
+def test_an_argument_takes_away_the_presets_roi_without_an_empty_list_which_launch_refuses(write, text):
+    assert plan(camera=write("roi: [0, 80, 640, 320]"), roi=text).parameters == {"roi": [0, 0, 0, 0]}
+
+
 @pytest.mark.parametrize(("preset", "file", "argument"), list(product([False, True], repeat=3)))
 def test_an_argument_overrides_the_file_which_overrides_the_preset(write, preset, file, argument):
     text = "stereo_depth: {ros__parameters: {queue_size: 9" + ", max_depth: 7" * file + "}}"
