@@ -31,8 +31,10 @@ lint: setup
 
 setup: .venv/development.done
 
+# Ubuntu 22.04's pip lets the system's packages into builds, and those of TensorRT and training then fail.
 .venv/robot.done: setup.py package.xml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	$(INSTALL) 'pip>=23'
 	$(INSTALL) $(ROBOT)
 	touch $@
 
