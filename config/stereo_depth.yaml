@@ -49,7 +49,9 @@
     approximate_sync: true
     # The most by which the stamps of a pair may differ.
     approximate_sync_tolerance_seconds: 0.005
-    # Withhold clouds while the images are swapped or their rows out of line.
+    # Measure how the right camera has drifted, and correct its image.
+    auto_align: true
+    # Withhold clouds while the images are swapped or out of line, or a camera is frozen or lags.
     check_alignment: true
-    # Rows count as out of line above this median error, in pixels.
-    max_vertical_error: 2.0
+    # Rows count as out of line if this median error remains, in pixels.
+    max_vertical_error: 0.7

@@ -93,9 +93,12 @@ class Settings:
         0.005, "The most by which the stamps of a pair may differ.", range=(0.0, 10.0)
     )
 
-    check_alignment: bool = _parameter(True, "Withhold clouds while the images are swapped or their rows out of line.")
+    auto_align: bool = _parameter(True, "Measure how the right camera has drifted, and correct its image.")
+    check_alignment: bool = _parameter(
+        True, "Withhold clouds while the images are swapped or out of line, or a camera is frozen or lags."
+    )
     max_vertical_error: float = _parameter(
-        2.0, "Rows count as out of line above this median error, in pixels.", range=(0.1, 100.0)
+        0.7, "Rows count as out of line if this median error remains, in pixels.", range=(0.1, 100.0)
     )
 
     def __post_init__(self) -> None:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stereo_depth_ros.alignment.aligner import Aligner
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
-from stereo_depth_ros.alignment.rows import alignment_of
 from stereo_depth_ros.camera.calibration import StereoCalibration, load_calibration
 from stereo_depth_ros.camera.rectification import Rectifier, lens_coefficients
 from stereo_depth_ros.camera.rig import Size, StereoRig
 from stereo_depth_ros.errors import StereoError
 from stereo_depth_ros.image.files import read_pair
-from stereo_depth_ros.image.pixels import check_size
+from stereo_depth_ros.image.pixels import Views, check_size
 from stereo_depth_ros.inference.size import default_range
+from stereo_depth_ros.settings import Settings
 
 DISPARITY_ERROR = 0.25  # px; the assumption behind the expected depth errors
 _DISTANCES = (0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100)
@@ -39,6 +40,8 @@ class Assessment:
     depth_errors: list[dict[str, float]] = field(default_factory=list)
     pair_is_raw: bool | None = None
     vertical_error_px: float | None = None
+    residual_px: float | None = None
+    drift: dict[str, float] | None = None
 
 
 def assess(
@@ -49,6 +52,7 @@ def assess(
     rectify: bool | None = None,
     baseline: float | None = None,
     disparity_range: int | None = None,
+    auto_align: bool = True,
 ) -> Assessment:
     """Faults of the files go into `problems`; nothing is raised for them."""
     report = Assessment()
@@ -67,22 +71,31 @@ def assess(
             _describe(report, rig, disparity_range or default_range(rig.width))
         if rig and images:
             report.pair_is_raw = is_raw(*images, calibration, baseline) if rectify is None else rectify
-            alignment = alignment_of(
-                *images, Rectifier(calibration, (rig.width, rig.height), report.pair_is_raw, baseline)
-            )
-            report.vertical_error_px = alignment.vertical_error if alignment else None
-            if alignment is None:
-                report.problems.append("The pair has too little distinct detail in common to measure its rows.")
-            elif alignment.fault:
-                report.problems.append(alignment.fault)
-            elif alignment.vertical_error > _GOOD_ROWS:
-                report.notes.append(
-                    f"A vertical error above {_GOOD_ROWS} px costs detail. Calibrating again would help."
-                )
+            rectifier = Rectifier(calibration, (rig.width, rig.height), report.pair_is_raw, baseline)
+            _assess_pair(report, images, Aligner(calibration, rectifier), rectifier(*images), auto_align)
     except StereoError as error:
         report.problems.append(str(error))
     report.usable = not report.problems
     return report
+
+
+def _assess_pair(report: Assessment, given: Views, aligner: Aligner, views: Views, auto_align: bool) -> None:
+    """Raises what the node would."""
+    try:
+        report.notes += aligner.align(given, views, None, Settings(auto_align=auto_align)).warnings
+    finally:
+        if found := aligner.latest:
+            report.vertical_error_px, report.residual_px = found.vertical_error, found.residual
+            drift = found.drift
+            report.drift = {"offset_px": drift.offset, "roll_deg": drift.roll, "scale_percent": 100 * drift.scale}
+    if found is None:
+        report.problems.append("The pair has too little distinct detail in common to measure its rows.")
+    elif aligner.correction:
+        report.notes.append(
+            "The rows are out of line, which auto_align corrects. `stereo-depth align` writes a corrected calibration."
+        )
+    elif found.vertical_error > _GOOD_ROWS:
+        report.notes.append(f"A vertical error above {_GOOD_ROWS} px costs detail. Calibrating again would help.")
 
 
 def _assess_geometry(

@@ -13,7 +13,7 @@ from stereo_depth_ros.errors import CalibrationError
 
 Image = NDArray[np.uint8]
 
-_FISHEYE = ("equidistant", "fisheye")
+FISHEYE = ("equidistant", "fisheye")
 _POLYNOMIAL = ("plumb_bob", "rational_polynomial")
 _MARGIN = 2  # px beside the black border, whose edge draws matches to itself
 
@@ -72,11 +72,11 @@ def lens_coefficients(camera: CameraCalibration, side: str) -> NDArray[np.float6
     camera.check_centre("K", side)
     check_rotation(matrix(camera.r), f"The {side} rectification matrix R")
     model = camera.distortion_model
-    if model not in _POLYNOMIAL + _FISHEYE and (model or any(camera.d)):
+    if model not in _POLYNOMIAL + FISHEYE and (model or any(camera.d)):
         raise CalibrationError(
             f"The {side} distortion_model is {model!r}; it must be plumb_bob, rational_polynomial or equidistant."
         )
-    length = 4 if model in _FISHEYE else 14
+    length = 4 if model in FISHEYE else 14
     if any(camera.d[length:]) or not np.isfinite(camera.d).all():
         raise CalibrationError(f"The {side} distortion D must be at most {length} finite numbers, not {camera.d}.")
     return np.array((*camera.d, *(0.0,) * length)[:length])
@@ -85,7 +85,7 @@ def lens_coefficients(camera: CameraCalibration, side: str) -> NDArray[np.float6
 def _source_pixels(camera: CameraCalibration, side: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Where each rectified pixel lies in the raw image; NaN beyond the angle at which the lens model folds back."""
     d, r, p = lens_coefficients(camera, side), matrix(camera.r), matrix(camera.p)[:, :3]
-    fisheye = camera.distortion_model in _FISHEYE
+    fisheye = camera.distortion_model in FISHEYE
     make_maps = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
     maps = make_maps(matrix(camera.k), d, r, p, (camera.width, camera.height), cv2.CV_32FC1)
     x, y = (np.asarray(values, np.float32) for values in maps)

@@ -26,13 +26,16 @@ def command(
     disparity_range: Annotated[
         int | None, typer.Option("--disparity-range", "--range", min=2, help="By default a fifth of the width.")
     ] = None,
+    auto_align: Annotated[bool, typer.Option(help="Pass a pair whose drift the node would correct.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Judge a calibration: baseline, field of view, depth range and error. Exit status 1 means unusable."""
     from stereo_depth_ros.alignment.assessment import assess
 
     wanted = None if size is None else parse_size(size)
-    report = assess(files, wanted, pair, rectify=rectify, baseline=baseline, disparity_range=disparity_range)
+    report = assess(
+        files, wanted, pair, rectify=rectify, baseline=baseline, disparity_range=disparity_range, auto_align=auto_align
+    )
     if as_json:
         print(json.dumps(asdict(report), indent=2))
     else:
@@ -59,6 +62,9 @@ def _rows(report: "Assessment") -> Iterator[tuple[str, str]]:
     if report.vertical_error_px is not None:
         kind = "after rectifying the raw pair" if report.pair_is_raw else "taking the pair as rectified"
         yield "Vertical error", f"{report.vertical_error_px:.2f} px, {kind}"
+    if report.drift:
+        drift = "offset {offset_px:+.2f} px, roll {roll_deg:+.2f} degrees, scale {scale_percent:+.2f} %"
+        yield "Drift", f"{drift.format(**report.drift)}; correcting it leaves {report.residual_px:.2f} px"
     for note in report.notes:
         yield "Note", note
     yield "Verdict", "usable" if report.usable else "unusable"

@@ -4,7 +4,7 @@ from stereo_depth_ros.console import gather, run
 
 app = gather(
     "stereo_depth_ros.cli",
-    ("node", "demo", "match", "check", "evaluate", "replay", "pack", "engine", "bench"),
+    ("node", "demo", "match", "check", "align", "evaluate", "replay", "pack", "engine", "bench"),
     "Stereo images in, an edge-preserving point cloud out.",
     # These hand what they do not know, such as --ros-args, on to ROS.
     open_ended=("node", "demo"),

@@ -26,6 +26,7 @@ def command(
     confidence_threshold: Annotated[float | None, typer.Option(min=0, max=1, help="By default the model's.")] = None,
     min_depth: Annotated[float, typer.Option(help="Nearer points are left out, in metres.")] = 0.0,
     max_depth: Annotated[float, typer.Option(help="Farther points are left out; 0 is at 2 px of disparity.")] = 0.0,
+    auto_align: Annotated[bool, typer.Option(help="Correct the drift of the right image.")] = True,
     check_alignment: Annotated[bool, typer.Option(help="Refuse a swapped or misaligned pair.")] = True,
     overwrite: OverwriteOption = False,
 ) -> None:
@@ -46,6 +47,7 @@ def command(
         min_depth=min_depth,
         max_depth=max_depth,
         baseline=baseline or 0.0,
+        auto_align=auto_align,
         check_alignment=check_alignment,
     )
     refuse_overwrite([out / name for name in RESULT_NAMES], overwrite)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.errors import FrameError
+from stereo_depth_ros.image.bit_depth import BitDepth
 from stereo_depth_ros.image.compressed import decompress, is_jpeg_or_png
-from stereo_depth_ros.image.pixels import BitDepth, Pixels, check_size
+from stereo_depth_ros.image.pixels import Pixels, Views, check_size, split_views
 
 
 class _Layout(NamedTuple):
@@ -45,8 +46,24 @@ _PAGE = 4096  # bytes; capture buffers are often rounded up to one
 
 
 def decode(message: Any) -> NDArray[np.uint8]:
-    """RGB [H, W, 3] or grey [H, W]. To scale two 16-bit views alike, use `decode_pixels` and one `BitDepth`."""
+    """RGB [H, W, 3] or grey [H, W]. To scale two 16-bit views alike, use `decode_pair`."""
     return BitDepth().to_bytes(decode_pixels(message))[0]
+
+
+def decode_pair(left: Any, right: Any | None, depth: BitDepth, bits: int = 0) -> Views:
+    """Both views, scaled alike. Without `right`, they lie side by side in `left`."""
+    views = (
+        split_views(_named(left, "side-by-side")) if right is None else (_named(left, "left"), _named(right, "right"))
+    )
+    first, second = depth.to_bytes(*views, bits=bits)
+    return first, second
+
+
+def _named(message: Any, name: str) -> Pixels:
+    try:
+        return decode_pixels(message)
+    except FrameError as error:
+        raise FrameError(f"The {name} image is refused. {error}") from error
 
 
 def decode_pixels(message: Any) -> Pixels:

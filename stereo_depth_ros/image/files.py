@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.errors import FrameError
+from stereo_depth_ros.image.bit_depth import BitDepth
 from stereo_depth_ros.image.compressed import decompress
-from stereo_depth_ros.image.pixels import MAX_PIXELS, BitDepth, Pixels, check_same_size, split_views
+from stereo_depth_ros.image.pixels import MAX_PIXELS, Pixels, check_same_size, split_views
 
 _MAX_BYTES = 9 * MAX_PIXELS  # four uncompressed 16-bit channels, and a header
 

@@ -1,13 +1,17 @@
-"""The limit on an image's size, and the way from 16-bit pixels to 8."""
+"""The types of images, and the limit on their size."""
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.errors import FrameError
 
 Pixels = NDArray[Any]  # uint8 or uint16; grey [H, W] or RGB [H, W, 3]
+Image = NDArray[np.uint8]
+Views = tuple[Image, Image]  # left, right
+Mask = NDArray[np.bool_]
 
 MAX_PIXELS = 16_000_000
 MAX_SIDE = 32_000  # OpenCV's remap counts in 16 bits
@@ -47,37 +51,13 @@ def _checked(side: str, image: Any) -> NDArray[np.uint8]:
     return image[..., 0] if image.shape[2:] == (1,) else image
 
 
+def to_grey(image: Image) -> Image:
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8) if image.ndim == 3 else image
+
+
 def split_views(image: Pixels) -> tuple[Pixels, Pixels]:
     """The halves of a side-by-side frame."""
     half, odd = divmod(image.shape[1], 2)
     if odd:
         raise FrameError(f"A side-by-side frame must have an even width, not {image.shape[1]}.")
     return np.ascontiguousarray(image[:, :half]), np.ascontiguousarray(image[:, half:])
-
-
-class BitDepth:
-    """Drivers put 10 or 12 bits into 16 without saying so. This finds one scale for both views, and keeps it.
-
-    The scale widens at once when brighter pixels appear. It narrows only when next to nothing would be left of
-    the image, so a 10- or 12-bit camera's never does.
-    """
-
-    def __init__(self) -> None:
-        self._bits = 8
-
-    def to_bytes(self, *views: Pixels, bits: int = 0) -> list[NDArray[np.uint8]]:
-        """`bits` overrides what the images suggest."""
-        deep = [view for view in views if view.dtype != np.uint8]
-        if deep and not bits:
-            needed = max(map(_bits_used, deep))
-            if needed > self._bits or max(needed, 10) + 4 <= self._bits:
-                self._bits = needed
-        shift = (bits or self._bits) - 8
-        return [view if view.dtype == np.uint8 else np.minimum(view >> shift, 255).astype(np.uint8) for view in views]
-
-
-def _bits_used(image: Pixels) -> int:
-    """A few hot pixels, or a row of metadata, do not count."""
-    sample = image[1:-1:3, 1::3] if min(image.shape[:2]) > 2 else image
-    bits = int(np.quantile(sample, 0.995)).bit_length()
-    return max(8, bits + bits % 2)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import FrameError, SettingsError
 from stereo_depth_ros.pipeline.window import Window
-from stereo_depth_ros.result import Reconstruction
+from stereo_depth_ros.result import Reconstruction, Result
 
 Mask = NDArray[np.bool_]
 
@@ -38,7 +38,7 @@ class ViewFilter:
     def is_for(self, window: Window, left: Mask | None, right: Mask | None) -> bool:
         return all(old is new for old, new in zip(self._made_for, (window, left, right), strict=True))
 
-    def __call__(self, result: Reconstruction) -> Reconstruction:
+    def __call__(self, result: Result) -> Result:
         hidden = self._left_hidden
         if self._right_hidden is not None:
             matches = self._columns - result.disparity, self._rows

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stereo_depth_ros.alignment.aligner import CORRECTION
+from stereo_depth_ros.alignment.drift import nominal_rig
+from stereo_depth_ros.alignment.pair import align_views
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
-from stereo_depth_ros.alignment.rows import measure_alignment
 from stereo_depth_ros.camera.calibration import load_calibration
 from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.cloud.picture import draw_cloud, draw_disparity
@@ -18,6 +20,8 @@ from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.image.files import read_pair, write_png
 from stereo_depth_ros.matcher import MatchResult
 from stereo_depth_ros.pipeline import Frame, Pipeline, matcher_for
+from stereo_depth_ros.pipeline.filters import ViewFilter
+from stereo_depth_ros.pipeline.window import Window
 from stereo_depth_ros.result_files import replacing
 from stereo_depth_ros.settings import Settings
 
@@ -48,6 +52,7 @@ def match_files(
         log("The images are taken as raw, and rectified." if rectify else "The images are taken as rectified.")
         with closing(Pipeline(replace(settings, rectify=rectify), log)) as pipeline:
             frame = pipeline.process_images(left, right, calibration)
+        _log_alignment(frame.measures, frame.warnings, log)
         result: MatchResult = frame.result
         left = frame.left
     else:
@@ -62,10 +67,21 @@ def match_files(
 
 
 def _match_uncalibrated(left: Image, right: Image, settings: Settings, log: Callable[[str], None]) -> MatchResult:
-    if settings.check_alignment and (alignment := measure_alignment(left, right)) and alignment.fault:
-        raise FrameError(f"{alignment.fault} Without --calibration, the pair is taken as rectified.")
+    rig = nominal_rig(left)
+    try:
+        aligned = align_views((left, right), rig, settings)
+    except FrameError as error:
+        raise FrameError(f"{error} Without --calibration, the pair is taken as rectified.") from error
+    _log_alignment(aligned.measures, aligned.warnings, log)
     with matcher_for(settings, log) as matcher:
-        return matcher.match(left, right)
+        return ViewFilter(Window(rig, (), 1, 0), *aligned.seen, None)(matcher.match(*aligned.views))
+
+
+def _log_alignment(measures: dict[str, float], warnings: list[str], log: Callable[[str], None]) -> None:
+    if measures.get(CORRECTION):
+        log(f"The rows were {measures[CORRECTION]:.1f} px out of line, and are corrected.")
+    for warning in warnings:
+        log(f"Warning: {warning}")
 
 
 def _write_match(folder: Path, left: Image, result: MatchResult) -> None:

@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from stereo_depth_ros.alignment.rows import AlignmentWatch, alignment_of
+from stereo_depth_ros.alignment.aligner import Aligned, Aligner
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration, load_calibration
 from stereo_depth_ros.camera.rectification import Image, Rectifier
 from stereo_depth_ros.camera.rig import StereoRig
-from stereo_depth_ros.errors import CalibrationError, FrameError, SettingsError
-from stereo_depth_ros.image.encodings import decode_pixels
-from stereo_depth_ros.image.pixels import BitDepth, Pixels, check_same_size, check_size, checked_pair, split_views
+from stereo_depth_ros.errors import CalibrationError, SettingsError
+from stereo_depth_ros.image.bit_depth import BitDepth
+from stereo_depth_ros.image.encodings import decode_pair
+from stereo_depth_ros.image.pixels import Views, check_same_size, check_size, checked_pair
 from stereo_depth_ros.matcher import Limits
 from stereo_depth_ros.pipeline.filters import Mask, MaskFile, ViewFilter, drop_speckles
 from stereo_depth_ros.pipeline.frame import Frame
@@ -25,13 +24,11 @@ from stereo_depth_ros.settings import Settings
 from stereo_depth_ros.sync.stamps import SIDES
 from stereo_depth_ros.sync.synchroniser import Pair
 
-Views = tuple[Image, Image]
-
 
 class _Geometry(NamedTuple):
     source: tuple[Any, ...]  # all that the others depend on
     rectifier: Rectifier
-    watch: AlignmentWatch
+    aligner: Aligner
 
 
 class Pipeline:
@@ -54,33 +51,31 @@ class Pipeline:
         """Of the synchroniser's messages. With `confidence` false, the result may lack that plane."""
         return self._run(self._decode(pair), self._calibration(pair), pair.stamp() / 1e9, confidence)
 
-    def process_images(self, left: Image, right: Image, calibration: StereoCalibration | StereoRig) -> Frame:
-        """Of two uint8 images, RGB or grey, which need have nothing to do with the pair before."""
+    def process_images(
+        self, left: Image, right: Image, calibration: StereoCalibration | StereoRig, stamp: float | None = None
+    ) -> Frame:
+        """Of two uint8 images, RGB or grey. With a `stamp` in seconds they continue a stream; else they stand alone."""
         left, right = checked_pair(left, right)
         check_size(left.shape[1], left.shape[0])
         if isinstance(calibration, StereoRig):
             calibration = StereoCalibration.from_rig(calibration)
         # The points take their colours when first read, by when the caller may have refilled the image.
-        return self._run((left.copy(), right), calibration, None, True)
+        return self._run((left.copy(), right), calibration, stamp, True)
 
     def _run(self, views: Views, calibration: StereoCalibration, stamp: float | None, confidence: bool) -> Frame:
         settings = self.settings
-        measures: dict[str, float] = {}
-        warnings: list[str] = []
-        # rectify
-        _, rectifier, watch = self._geometry_for(views, calibration, settings)
-        left, right = rectifier(*views)
-        # align
-        if settings.check_alignment and (error := watch.check(*views, stamp)) is not None:
-            measures["vertical error (px)"] = error
-        # crop and scale
+        _, rectifier, aligner = self._geometry_for(views, calibration, settings)
         window = self._window_for(rectifier.rig, settings.roi, settings.scale, settings.disparity_range)
-        drop_hidden = self._view_filter_for(window, *rectifier.seen)
-        left, right = window(left), window(right)
-        # match
-        result = self._match(left, right, window, settings, confidence)
-        if settings.check_alignment:
-            watch.review(*views, float(np.mean(result.valid[::8, ::8])))
+        # rectify and align
+        aligned: Aligned | None = aligner.align(views, rectifier(*views), stamp, settings, window.scale)
+        while aligned:
+            measures, warnings = aligned.measures, aligned.warnings
+            # crop and scale
+            drop_hidden = self._view_filter_for(window, *aligned.seen)
+            left, right = map(window, aligned.views)
+            # match; once more if that shows that the rig has just been knocked
+            result = self._match(left, right, window, settings, confidence)
+            aligned = aligner.review(left, right, result.disparity)
         # filter
         result = drop_hidden(result)
         result = drop_speckles(result, settings.speckle_size)
@@ -92,11 +87,10 @@ class Pipeline:
     def inspect(self, pair: Pair) -> None:
         """Raises what `process` would raise before it matches, and starts no inference."""
         settings, views = self.settings, self._decode(pair)
-        _, rectifier, watch = self._geometry_for(views, self._calibration(pair), settings)
-        if settings.check_alignment:
-            watch.check(*views, pair.stamp() / 1e9)
+        _, rectifier, aligner = self._geometry_for(views, self._calibration(pair), settings)
         window = self._window_for(rectifier.rig, settings.roi, settings.scale, settings.disparity_range)
-        self._view_filter_for(window, *rectifier.seen)
+        aligned = aligner.align(views, rectifier(*views), pair.stamp() / 1e9, settings, window.scale)
+        self._view_filter_for(window, *aligned.seen)
 
     def update(self, settings: Settings) -> None:
         """Raises SettingsError, and changes nothing, if a parameter differs that is fixed at the start."""
@@ -108,12 +102,7 @@ class Pipeline:
         self._supervisor.close()
 
     def _decode(self, pair: Pair) -> Views:
-        if pair.right is None:
-            views = split_views(_decoded(pair.left, "side-by-side"))
-        else:
-            views = _decoded(pair.left, "left"), _decoded(pair.right, "right")
-        left, right = self._bit_depth.to_bytes(*views, bits=self.settings.bit_depth)
-        return left, right
+        return decode_pair(pair.left, pair.right, self._bit_depth, self.settings.bit_depth)
 
     def _calibration(self, pair: Pair) -> StereoCalibration:
         if self._from_file:
@@ -127,13 +116,12 @@ class Pipeline:
         check_same_size(*views)
         shape = views[0].shape
         # As text, since a NaN in an entry that is not used would never equal itself.
-        source = (repr(calibration), calibration.variant, shape, settings.baseline, settings.max_vertical_error)
+        source = (repr(calibration), calibration.variant, shape, settings.baseline)
         if self._geometry is None or self._geometry.source != source:
             size = shape[1], shape[0]
             chosen = calibration.for_images(size, colour=len(shape) == 3)
             rectifier = Rectifier(chosen, size, settings.rectify, settings.baseline)
-            watch = AlignmentWatch(partial(alignment_of, rectifier=rectifier, limit=settings.max_vertical_error))
-            self._geometry = _Geometry(source, rectifier, watch)
+            self._geometry = _Geometry(source, rectifier, Aligner(chosen, rectifier))
         return self._geometry
 
     def _view_filter_for(self, window: Window, left: Mask | None, right: Mask | None) -> ViewFilter:
@@ -159,10 +147,3 @@ class Pipeline:
         if text != self._announced:
             self._announced = text
             self._log(text)
-
-
-def _decoded(message: Any, name: str) -> Pixels:
-    try:
-        return decode_pixels(message)
-    except FrameError as error:
-        raise FrameError(f"The {name} image is refused. {error}") from error

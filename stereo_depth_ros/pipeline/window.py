@@ -33,11 +33,11 @@ class Window:
             )
         self.full_rig, self._buffers = full, BufferPool()
         for candidate in [scale] if scale else [percent / 100 for percent in range(100, 0, -1)]:
-            self._scale = candidate
+            self.scale = candidate
             # It follows the whole image's width, so that neither roi nor scale changes the nearest depth.
             self.disparity_range = disparity_range or default_range(self._scaled(full.width))
             searched = round_up(self.disparity_range, 32)
-            before = min(x, math.ceil(searched / self._scale + max(full.offset, 0)))
+            before = min(x, math.ceil(searched / self.scale + max(full.offset, 0)))
             after = min(full.width - x - width, math.ceil(max(-full.offset, 0)))
             margin = self._scaled(before)
             size = margin + self._scaled(width + after), self._scaled(height)
@@ -53,9 +53,9 @@ class Window:
 
         def moved(centre: float, origin: int) -> float:
             """Pixel centres are at whole numbers, so the point that scaling leaves in place is at -0.5."""
-            return centre - origin if self._scale == 1 else (centre - origin + 0.5) * self._scale - 0.5
+            return centre - origin if self.scale == 1 else (centre - origin + 0.5) * self.scale - 0.5
 
-        fx, fy, cy = full.fx * self._scale, full.fy * self._scale, moved(full.cy, y)
+        fx, fy, cy = full.fx * self.scale, full.fy * self.scale, moved(full.cy, y)
         cx, cx_right = moved(full.cx, x), moved(full.cx_right, x)
         self._published_rig = StereoRig(self._scaled(width), size[1], fx, fy, cx, cy, cx_right, full.baseline)
         self.rig = StereoRig(*size, fx, fy, cx + margin, cy, cx_right + margin, full.baseline)
@@ -84,9 +84,9 @@ class Window:
         return replace(result, rig=self._published_rig, buffers=self._buffers, **trimmed)
 
     def _scaled(self, length: int) -> int:
-        return round(length * self._scale)
+        return round(length * self.scale)
 
     def _resized(self, image: NDArray[Any]) -> Image:
-        if self._scale == 1:
+        if self.scale == 1:
             return image
-        return np.asarray(cv2.resize(image, None, None, self._scale, self._scale, cv2.INTER_AREA), np.uint8)
+        return np.asarray(cv2.resize(image, None, None, self.scale, self.scale, cv2.INTER_AREA), np.uint8)

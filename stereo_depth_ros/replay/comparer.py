@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from stereo_depth_ros.alignment.rows import measure_alignment
+from stereo_depth_ros.alignment.aligner import VERTICAL_ERROR
 from stereo_depth_ros.bags.poses import TransformTree
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.evaluation.comparison import CAMERA, NODE, OURS, Comparison
@@ -65,7 +65,6 @@ class Comparer:
         frame, estimates = frames[OURS], node_estimates(frames, self._settings)
         if (camera := self._disparity(CAMERA_DEPTH, pair, frame, tree)) is not None:
             estimates[CAMERA] = estimate_with_holes(camera)
-        alignment = measure_alignment(frame.left, frame.right, frame.rig.offset)
         seconds = (pair.time - self._bag_start) / 1e9
         by_node = Comparison(
             name or f"{seconds:.2f} s",
@@ -74,7 +73,7 @@ class Comparer:
             estimates,
             frame.rig,
             self._disparity(TRUTH, pair, frame, tree),
-            vertical_error=alignment.vertical_error if alignment else None,
+            vertical_error=frame.measures.get(VERTICAL_ERROR),
             time=seconds,
         )
         if not self._benchmark:

@@ -14,8 +14,8 @@ from stereo_depth_ros.bags.messages import Record
 from stereo_depth_ros.bags.reader import Bag
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration, load_calibration
 from stereo_depth_ros.errors import FrameError, StereoError
-from stereo_depth_ros.image.encodings import decode
-from stereo_depth_ros.image.pixels import split_views
+from stereo_depth_ros.image.bit_depth import BitDepth
+from stereo_depth_ros.image.encodings import decode_pair
 from stereo_depth_ros.replay.topics import StereoTopics, is_rectified
 from stereo_depth_ros.settings import Settings
 from stereo_depth_ros.sync.stamps import SIDES, Side
@@ -45,7 +45,7 @@ class Source:
             with suppress(FrameError):
                 self.infos[self._info_sides[record.topic]] = record.message()
 
-    def _calibration(self, settings: Settings) -> StereoCalibration:
+    def calibration(self, settings: Settings) -> StereoCalibration:
         if settings.calibration_file:
             return load_calibration(settings.calibration_paths)
         left, right = (CameraCalibration.from_message(self.infos[side]) for side in SIDES)
@@ -57,10 +57,10 @@ class Source:
         name = self._topics.left or ""
         if is_rectified(name) or settings.rectify:
             return replace(settings, rectify=not is_rectified(name))
-        calibration = self._calibration(settings)
+        calibration = self.calibration(settings)
         try:
-            views: Any = (decode(left), decode(right)) if right else split_views(decode(left))
-            return replace(settings, rectify=is_raw(views[0], views[1], calibration, settings.baseline))
+            views = decode_pair(left, right or None, BitDepth(), settings.bit_depth)
+            return replace(settings, rectify=is_raw(*views, calibration, settings.baseline))
         except StereoError:
             return replace(settings, rectify=not calibration.is_ideal)
 

@@ -47,10 +47,14 @@ def test_a_pair_is_measured_whether_raw_or_rectified(tmp_path):
         assert report["vertical_error_px"] < 0.1
 
 
-def test_a_pair_out_of_line_makes_it_unusable(tmp_path):
-    report = check(*write_calibration(tmp_path), "--pair", *write_pair(tmp_path, wall(rise=5)))
-    assert report["vertical_error_px"] == pytest.approx(5, abs=0.1)
-    assert not report["usable"]
+def test_a_pair_out_of_line_is_usable_only_with_auto_align(tmp_path):
+    arguments = *write_calibration(tmp_path), "--pair", *write_pair(tmp_path, wall(rise=5))
+    for option in ("--auto-align", "--no-auto-align"):
+        report = check(*arguments, option)
+        assert (report["vertical_error_px"], report["drift"]["offset_px"]) == pytest.approx((5, 5), abs=0.1)
+        assert report["residual_px"] < 0.1
+        assert report["usable"] == (option == "--auto-align")
+        assert "auto_align" in " ".join(report["notes"] + report["problems"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from skimage.data import stereo_motorcycle
 
-from stereo_depth_ros.alignment import rows as alignment
 from stereo_depth_ros.camera.calibration import load_calibration
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.cloud.points import colours_of, valid_points
@@ -177,11 +176,9 @@ def test_a_file_overrides_an_uncalibrated_driver(start, tmp_path):
 
 @pytest.mark.parametrize(
     ("views", "cause"),
-    [((RIGHT, LEFT), "swapped"), (wall(rise=5), r"out of line.* 5\.0 px"), (wall(rise=-5), "5.0 px")],
+    [((RIGHT, LEFT), "swapped"), (wall(rise=-12), r"out of line.* 12\.0 px"), ((LEFT, LEFT), "same image")],
 )
-def test_clouds_are_withheld_while_a_fault_lasts(start, monkeypatch, views, cause):
-    monkeypatch.setattr(alignment, "_COST_SHARE", 1e-9)
-    monkeypatch.setattr(alignment, "_LONGEST_PAUSE", 1e9)
+def test_clouds_are_withheld_while_a_fault_lasts(start, views, cause):
     pipeline = start()
     for _ in range(2):  # on the first pair, and then between two periodic measurements
         for _ in range(3):
@@ -192,7 +189,35 @@ def test_clouds_are_withheld_while_a_fault_lasts(start, monkeypatch, views, caus
 
 def test_a_dull_scene_raises_no_alarm(start):
     noise = np.random.default_rng(0).normal(120, 2, (2, HEIGHT, WIDTH, 3)).astype(np.uint8)
-    assert run(start(), noise).measures == {}
+    frame = run(start(), noise)
+    assert "vertical error (px)" not in frame.measures
+    assert (frame.measures["correction (px)"], frame.warnings) == (0, [])
+
+
+@pytest.mark.parametrize("rise", [1, -5])
+def test_a_knock_is_corrected_from_its_first_pair_on(start, rise):
+    pipeline = start()
+    for _ in range(3):
+        assert np.array_equal(run(pipeline).right, RIGHT)
+    knocked = LEFT, np.roll(RIGHT, rise, 0)
+    for _ in range(3):
+        frame = run(pipeline, knocked)
+        assert_wall(frame)
+        assert np.array_equal(frame.left, LEFT)
+        assert frame.measures["correction: offset (px)"] == pytest.approx(rise, abs=0.05)
+        assert bool(frame.warnings) == (rise == -5)
+        assert not frame.result.valid[np.s_[-rise:] if rise > 0 else np.s_[:-rise]].any()
+    with pytest.raises(FrameError, match="Set auto_align"):
+        run(start(auto_align=False), knocked)
+
+
+def test_no_point_lies_in_a_border_or_is_matched_in_one(start):
+    left, right = LEFT.copy(), RIGHT.copy()
+    left[:, -20:], right[:, :30] = left[:, -21:-20], 0
+    frame = run(start(confidence_threshold=0), (left, right))
+    assert frame.result.valid[:, 60:-25].mean() > 0.95
+    assert not frame.result.valid[:, -20:].any()
+    assert ((np.arange(WIDTH) - frame.result.disparity)[frame.result.valid] >= 30).all()
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_losses_on_both_sides_add_up_and_images_that_miss_each_other_are_one(tmp
     [
         (stereo(8, lag=0.02), "20.0 ms after.*approximate_sync_tolerance_seconds"),
         (stereo(infos=({}, {"baseline": 0})), "baseline"),
-        (stereo(images=lambda _: wall.wall(rise=5)), "rows are out of line"),
+        (stereo(images=lambda _: wall.wall(rise=12)), "rows are out of line"),
         (stereo(infos=()), "No CameraInfo.*--calibration"),
     ],
 )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import yaml
+
 from stereo_depth_ros.camera.formats.document import Document, Format, counts, number, numbers, section, size_of
 from stereo_depth_ros.camera.pinhole import CameraCalibration, Region
 from stereo_depth_ros.camera.stereo import StereoCalibration
@@ -74,3 +76,15 @@ def _read_ost(documents: Sequence[Document]) -> StereoCalibration:
 
 CAMERA_INFO = Format("ROS YAML or CameraInfo", _recognises_tree, _read_trees)
 OST = Format("ost.txt", lambda document: document.has_line(r"\[image\]"), _read_ost)
+
+
+def as_yaml(camera: CameraCalibration, name: str) -> str:
+    """As camera_calibration saves it, which has no place for a ROI or binning."""
+    lens = camera.d or (0.0,) * 5
+    matrices = {
+        key: {"rows": rows, "cols": len(values) // rows, "data": [round(value, 10) for value in values]}
+        for key, rows, values in zip(_YAML[2:], (1, 3, 3, 3), (lens, camera.k, camera.r, camera.p), strict=True)
+    }
+    head = {"image_width": camera.width, "image_height": camera.height, "camera_name": name}
+    model = {"distortion_model": camera.distortion_model or "plumb_bob"}
+    return yaml.safe_dump(head | model | matrices, default_flow_style=None, sort_keys=False, width=1000)

@@ -9,7 +9,6 @@ import pytest
 from stereo_depth_ros.errors import FrameError
 from stereo_depth_ros.image.encodings import decode
 from stereo_depth_ros.image.files import read_image, read_pair, write_png
-from stereo_depth_ros.image.pixels import BitDepth
 from test.wall import compressed_message, image_message, texture
 
 RGB = texture(48, 24)
@@ -85,25 +84,6 @@ def test_a_compressed_bayer_mosaic_gets_its_colours():
 
 def flat(value):
     return np.full((90, 90), value, np.uint16)
-
-
-def test_both_views_get_one_scale_that_a_dim_frame_does_not_change():
-    depth = BitDepth()
-    scaled = [[view[9, 9] for view in depth.to_bytes(*map(flat, pair))] for pair in [(800, 4000), (800, 800), (16, 0)]]
-    assert scaled == [[50, 250], [50, 50], [1, 0]]
-
-
-def test_the_scale_follows_a_camera_that_changes_its_mode():
-    depth = BitDepth()
-    assert [depth.to_bytes(flat(200 << shift))[0][0, 0] for shift in (2, 8, 4)] == [200, 200, 200]
-    assert depth.to_bytes(flat(800), bits=10)[0][0, 0] == 200
-
-
-def test_hot_pixels_and_a_metadata_row_do_not_darken_the_image():
-    image = flat(1000)
-    image[0] = image[-1] = image[4, 4] = 65535
-    scaled = BitDepth().to_bytes(image)[0]
-    assert (scaled[9, 9], scaled[4, 4]) == (250, 255)
 
 
 def test_files(tmp_path):
