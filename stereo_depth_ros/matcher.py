@@ -208,7 +208,7 @@ class StereoMatcher:
             if confidence or name != "confidence"
         }
         compiled.runner.run(graph_inputs(*_alike(left, right), calibration), planes)
-        return planes
+        return planes | {"valid": planes["valid"].view(np.bool_)}
 
 
 def _alike(left: NDArray[Any], right: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

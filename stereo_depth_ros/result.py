@@ -16,7 +16,7 @@ from stereo_depth_ros.inference.buffers import BufferPool
 
 Result = TypeVar("Result", bound="MatchResult")
 
-_BAND_PIXELS = 50_000  # points are made in bands that stay in the cache, which is several times faster
+_BAND_PIXELS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,36 +55,44 @@ class Reconstruction(MatchResult):
     @cached_property
     def parallax(self) -> NDArray[np.float32]:
         """The disparity less that of infinity, so that depth is fx * baseline / parallax; -1 where invalid."""
-        return self._masked("parallax", self._from_infinity, -1)
+        plane = self._buffer("parallax")
+        for rows in self._bands():
+            self._fill_parallax(rows, -1, plane[rows])
+        return plane
 
     @cached_property
     def depth(self) -> NDArray[np.float32]:
         """Metres; NaN where invalid."""
-        depth = self._masked("depth", self._from_infinity, np.nan)
-        np.divide(np.float32(self.rig.fx * self.rig.baseline), depth, out=depth)
-        return depth
+        plane = self._buffer("depth")
+        for rows in self._bands():
+            self._fill_depth(rows, plane[rows])
+        return plane
 
     @cached_property
     def points(self) -> NDArray[np.float32]:
         """[H, W, 4]: x, y, z (NaN where invalid) and the bits 0x00RRGGBB, as a PointCloud2 holds them."""
-        rig = self.rig
-        points: NDArray[np.float32] = self.buffers.take("points", (rig.height, rig.width, 4), np.float32)
+        rig, points = self.rig, self._buffer("points", 4)
         across = (np.arange(rig.width, dtype=np.float32) - np.float32(rig.cx)) / np.float32(rig.fx)
         down = (np.arange(rig.height, dtype=np.float32)[:, None] - np.float32(rig.cy)) / np.float32(rig.fy)
-        step = max(_BAND_PIXELS // rig.width, 1)
-        for top in range(0, rig.height, step):
-            rows = slice(top, top + step)
-            z = self.depth[rows]
+        for rows in self._bands():
+            z = np.empty(self.valid[rows].shape, np.float32)
+            self._fill_depth(rows, z)
             cv2.merge([z * across, z * down[rows], z, packed_colours(self.image[rows])], points[rows])
         return points
 
-    @property
-    def _from_infinity(self) -> NDArray[np.float32]:
-        return self.disparity - np.float32(self.rig.offset) if self.rig.offset else self.disparity
+    def _bands(self) -> list[slice]:
+        """Rows that stay in the cache through several passes, which makes those several times faster."""
+        step = max(_BAND_PIXELS // self.rig.width, 1)
+        return [slice(top, top + step) for top in range(0, self.rig.height, step)]
 
-    def _masked(self, name: str, values: NDArray[np.float32], invalid: float) -> NDArray[np.float32]:
-        """As np.where, in a quarter of its time."""
-        plane: NDArray[np.float32] = self.buffers.take(f"masked {name}", values.shape, np.float32)
-        plane.fill(invalid)
-        cv2.copyTo(values, self.valid.view(np.uint8), plane)
-        return plane
+    def _buffer(self, name: str, *channels: int) -> NDArray[np.float32]:
+        return self.buffers.take(name, (*self.valid.shape, *channels), np.float32)
+
+    def _fill_parallax(self, rows: slice, invalid: float, band: NDArray[np.float32]) -> None:
+        values = self.disparity[rows] - np.float32(self.rig.offset) if self.rig.offset else self.disparity[rows]
+        band.fill(invalid)
+        cv2.copyTo(values, self.valid[rows].view(np.uint8), band)  # as np.where, in a quarter of its time
+
+    def _fill_depth(self, rows: slice, band: NDArray[np.float32]) -> None:
+        self._fill_parallax(rows, np.nan, band)
+        np.divide(np.float32(self.rig.fx * self.rig.baseline), band, out=band)

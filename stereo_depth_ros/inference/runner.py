@@ -35,7 +35,7 @@ def output_name(plane: str) -> str:
 
 def output_types(model: Model) -> dict[str, type]:
     """The planes that the graph gives, each of the images' size. `MatchResult` says what they hold."""
-    planes: dict[str, type] = {"disparity": np.float32, "valid": np.bool_, "confidence": np.float32}
+    planes: dict[str, type] = {"disparity": np.float32, "valid": np.uint8, "confidence": np.float32}
     return planes | {"labels": np.int32} if model.has_labels else planes
 
 

@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 _SPECKLE_STEP = 0.015  # of 1 px + the disparity, between neighbours that belong together
 _LEVELS = 4000  # to a unit of the disparity's logarithm, as OpenCV's filter takes 16-bit integers
-_BRIDGE = np.ones((9, 9), np.uint8)  # holes that it does not fit in
+_BRIDGE = np.ones((9, 9), np.uint8)  # a hole counts only if this fits in it
 
 
 class ViewFilter:
@@ -86,13 +86,14 @@ class MaskFile:
 def drop_speckles(result: Reconstruction, size: int) -> Reconstruction:
     """Drops each island of at most `size` pixels.
 
-    Its shore is a step in depth, as a share: far surfaces lie under a pixel of disparity apart. Narrow holes do not
-    part an island, since they cut a thin pole into pieces.
+    An island ends at a relative step, because far surfaces lie under a pixel of disparity apart. It does not end at a
+    narrow hole, or a thin pole would fall into pieces.
     """
     if not size:
         return result
-    logarithm = np.log(np.maximum(result.disparity - np.float32(result.rig.offset - 1), 1))
-    levels = cv2.multiply(logarithm, (_LEVELS,), dtype=cv2.CV_16S)
-    levels[cv2.morphologyEx(result.valid.view(np.uint8), cv2.MORPH_CLOSE, _BRIDGE) == 0] = -1
-    cv2.filterSpeckles(levels, -1, size, _SPECKLE_STEP * _LEVELS)
-    return result.without((levels < 0) & result.valid)
+    plane = result.disparity + np.float32(1 - result.rig.offset)
+    cv2.log(plane, plane)
+    levels: NDArray[Any] = cv2.addWeighted(plane, _LEVELS, plane, 0, 1, dtype=cv2.CV_16S)  # 0 stands for a hole
+    levels *= cv2.morphologyEx(result.valid.view(np.uint8), cv2.MORPH_CLOSE, _BRIDGE)
+    cv2.filterSpeckles(levels, 0, size, _SPECKLE_STEP * _LEVELS)
+    return result.without((levels == 0) & result.valid)

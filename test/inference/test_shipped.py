@@ -43,7 +43,7 @@ def test_fp16_agrees_with_fp32(name):
     calibration = Calibration(model.info.confidence_threshold, SIZE.width - 0.5, max_depth=0.5)
     runners = CpuRunner(build_graph(model, SIZE), 1), in_half(name)[1]
     single, half = (run_pair(runner, model, left, right, calibration) for runner in runners)
-    valid = single["valid"]
+    valid = single["valid"] > 0
     error = np.abs(half["disparity"] - single["disparity"])[valid]
     assert valid.mean() > 0.3
     assert error.max() > 1e-3, "nothing was rounded"

@@ -163,7 +163,7 @@ def test_an_engine_that_tensorrt_no_longer_loads_is_rebuilt(gpu, blocks):
         ("disparity", np.nan, "NaN"),
         ("disparity", 0.15, "disparity disagrees"),
         ("confidence", -0.03, "confidence disagrees"),
-        ("valid", True, "valid disagrees"),
+        ("valid", 1, "valid disagrees"),
     ],
 )
 def test_a_wrong_engine_is_built_once_and_refused_with_evidence(gpu, blocks, cache, plane, change, message):

@@ -66,17 +66,18 @@ def _mask(op: GraphWriter, found: str, belief: str, width: int, given: dict[str,
     confidence = op("Clip", belief, zero, op.constant(1))
     from_infinity = op("Relu", op("Sub", found, given["fraction"]))
     disparity = op("Add", from_infinity, op("Add", given["shift"], given["fraction"]))
-    depth = op("Div", given["focal_baseline"], from_infinity)
+    largest, least = (op("Div", given["focal_baseline"], given[limit]) for limit in ("min_depth", "max_depth"))
     match = op("Sub", op.constant(np.arange(width).reshape(1, 1, 1, -1)), found)
-    valid = finite
+    # One margin and one comparison: OpenVINO runs a chain of boolean operations three times slower.
+    margin = op("Sub", confidence, given["confidence_threshold"])
     for low, high in (
-        (given["confidence_threshold"], confidence),
-        (given["min_depth"], depth),
-        (depth, given["max_depth"]),
+        (least, from_infinity),
+        (from_infinity, largest),
         (given["first_column"], match),
         (match, given["last_column"]),
     ):
-        valid = op("And", valid, op("LessOrEqual", low, high))
-    op("Identity", valid, name=output_name("valid"))
+        margin = op("Min", margin, op("Sub", high, low))
+    valid = op("LessOrEqual", zero, op("Where", finite, margin, op.constant(-1)))
+    op("Cast", op("Cast", valid, to=TensorProto.FLOAT), to=TensorProto.UINT8, name=output_name("valid"))
     op("Where", finite, disparity, op.constant(math.nan), name=output_name("disparity"))
     op("Where", finite, confidence, zero, name=output_name("confidence"))

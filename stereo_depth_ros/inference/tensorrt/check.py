@@ -55,5 +55,5 @@ def scene_calibration(model: Model, size: GraphSize) -> Calibration:
 def disagreement(found: Arrays, expected: Arrays) -> dict[str, float]:
     """For each plane, the share of all pixels that are out of tolerance. A disparity counts only if it is published."""
     differs = {name: np.abs(found[name].astype(float) - plane) > _TOLERANCES[name] for name, plane in expected.items()}
-    differs["disparity"] &= found["valid"] | expected["valid"]
+    differs["disparity"] &= np.logical_or(found["valid"], expected["valid"])
     return {name: float(pixels.mean()) for name, pixels in differs.items()}
