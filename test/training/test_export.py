@@ -41,7 +41,7 @@ def test_a_narrowed_network_overfits_a_pair_exports_builds_and_runs_in_the_pipel
         schedule={"steps": 100 if name == "sspcvnet" else 60, "decay": 40},
     )
     train(recipe, tmp_path / "run")
-    engine = ["--engine", "--target", "sm89", "--size", f"{width}x64", "--range", searched]
+    engine = ["--no-int8", "--engine", "--target", "sm89", "--size", f"{width}x64", "--range", searched]
     model, built = stereo_train("export", tmp_path / "run", "--out", tmp_path / "model.onnx", *engine).splitlines()
     assert (tmp_path / built).stat().st_size > 10_000
 
@@ -68,7 +68,7 @@ def run(folder, tmp_path_factory):
 
 
 def test_the_file_describes_itself_and_names_no_path(run, folder, tmp_path):
-    options = ["--name", "quick", "--estimator", "full-band", "--confidence-threshold", "0.4"]
+    options = ["--no-int8", "--name", "quick", "--estimator", "full-band", "--confidence-threshold", "0.4"]
     stereo_train("export", run, "--out", tmp_path / "m.onnx", *options)
     info = load_model(tmp_path / "m.onnx").info
     assert (info.name, info.licence, info.estimator, info.confidence_threshold) == ("quick", "MIT", "full-band", 0.4)

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,13 @@ from torch import Tensor, nn
 from stereo_depth_ros import StereoMatcher
 from stereo_depth_ros.errors import ModelError
 from stereo_depth_ros.evaluation.metrics import disparity_range
-from stereo_depth_ros.inference.model_file import OPSET, ModelInfo, write_info
+from stereo_depth_ros.inference.model_file import OPSET, ModelInfo, load_model, write_info, write_int8
 from stereo_depth_ros.inference.size import round_up
 from stereo_depth_ros.result_files import replacing_file
 from stereo_depth_training.analysis.measures import predict_pair
 from stereo_depth_training.data.generated import generated_pairs
 from stereo_depth_training.estimators import ESTIMATORS, Estimator
+from stereo_depth_training.int8 import choose_int8
 from stereo_depth_training.networks.base import StereoNetwork
 from stereo_depth_training.networks.volume import usual_threshold
 from stereo_depth_training.recipe import Recipe
@@ -47,7 +49,9 @@ class _Graph(nn.Module):
         return (disparity, confidence) if labels is None else (disparity, confidence, labels.int())
 
 
-def export(network: StereoNetwork, recipe: Recipe, path: Path) -> Agreement:
+def export(
+    network: StereoNetwork, recipe: Recipe, path: Path, int8: bool = True, log: Callable[[str], None] = lambda _: None
+) -> Agreement:
     """`path` is written only if the robot's CPU runtime gives torch's result, at another size than was traced."""
     estimator = ESTIMATORS[recipe.estimator]
     threshold = recipe.confidence_threshold
@@ -69,6 +73,15 @@ def export(network: StereoNetwork, recipe: Recipe, path: Path) -> Agreement:
             raise ModelError(
                 f"the export agrees with torch on only {agreement.share:.1%} of pixels; nothing was written"
             )
+        if int8:
+            log("Finding the convolutions that may run in INT8 on a CPU")
+            ranges, sensitive, error = choose_int8(load_model(draft))
+            log(
+                f"{len(ranges)} run in INT8, which moves the disparity by {error:.3f} px on average. "
+                f"Too sensitive for it: {', '.join(sensitive) or 'none'}."
+            )
+            write_int8(model, ranges)
+            draft.write_bytes(model.SerializeToString())
     return agreement
 
 

@@ -5,6 +5,7 @@ sampling its own kernel, with inputs and result in memory. So these are spelled 
 """
 
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from onnx import NodeProto, TensorProto
@@ -63,7 +64,7 @@ def small_pooling(op: Rewriter, node: NodeProto) -> str | None:
     """The average over a small window is a sum of slices."""
     if node.op_type != "AveragePool":
         return None
-    given = {"strides": [1, 1], "pads": [0] * 4, "count_include_pad": 0} | attributes_of(node)
+    given: dict[str, Any] = {"strides": [1, 1], "pads": [0] * 4, "count_include_pad": 0} | attributes_of(node)
     window, strides, pads = given["kernel_shape"], given["strides"], given["pads"]
     if len(window) != 2 or np.prod(window) > _LARGEST_WINDOW or given.get("ceil_mode") or "auto_pad" in given:
         return None

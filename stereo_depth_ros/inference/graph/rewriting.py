@@ -35,6 +35,9 @@ class Rewriter:
         """The same operator on other inputs."""
         return self(node.op_type, *inputs, **attributes_of(node))
 
+    def name(self, tensor: str, name: str) -> None:
+        add_node(self.graph, helper.make_node("Identity", [tensor], [name], name))
+
     def once(self, key: Hashable, write: Callable[[], str]) -> str:
         """A tensor that several replacements share."""
         if key not in self._shared:
@@ -77,6 +80,6 @@ def rewrite(source: StaticGraph, *rules: Rule) -> StaticGraph:
             op.graph.nodes.append(node)
         else:
             assert op.graph.tensors[result] == source.tensors[node.output[0]]
-            add_node(op.graph, helper.make_node("Identity", [result], node.output[:1], node.name))
+            op.name(result, node.output[0])
     op.graph.prune()
     return op.graph

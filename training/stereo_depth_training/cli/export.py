@@ -16,6 +16,7 @@ def command(
     name: Annotated[str | None, typer.Option(help="Replaces the recipe's.")] = None,
     estimator: Annotated[str | None, typer.Option(help="single-modal or full-band; replaces the recipe's.")] = None,
     confidence_threshold: Annotated[float | None, typer.Option(help="Replaces the recipe's.")] = None,
+    int8: Annotated[bool, typer.Option(help="Calibrate for INT8, which is faster on most x86 processors.")] = True,
     engine: Annotated[bool, typer.Option("--engine", help="Also build a TensorRT engine, beside the file.")] = False,
     size: Annotated[str, typer.Option(metavar="WxH", help="The engine's image size.")] = "640x480",
     disparity_range: RangeOption = None,
@@ -37,7 +38,7 @@ def command(
     recipe = parse_recipe(stored.recipe.model_dump() | {k: v for k, v in given.items() if v is not None}, "the options")
     with replacing(out.parent, [file.name for file in files]) as draft:  # a new model never lies beside an old engine
         model = draft / out.name
-        agreement = export(stored.network(), recipe, model)
+        agreement = export(stored.network(), recipe, model, int8, log)
         if engine:
             build_engine(
                 model,
