@@ -132,7 +132,9 @@ class Pipeline:
     def _match(self, left: Image, right: Image, window: Window, settings: Settings, confidence: bool) -> Reconstruction:
         limits = Limits(settings.min_depth, settings.max_depth or None, settings.threshold)
         searched = window.disparity_range if settings.roi else settings.disparity_range
-        return self._supervisor.run(searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits))
+        return self._supervisor.run(
+            searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits, confidence)
+        )
 
     def _announce(self, result: Reconstruction, settings: Settings) -> None:
         rig = result.rig

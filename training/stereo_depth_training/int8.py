@@ -96,8 +96,8 @@ def _ranges(
     for name, nodes in layers.items():
         channels = graph.shape(name)[1]
         values = op("Concat", *(op.reshape(_channels_first(op, node.input[0]), channels, -1) for node in nodes), axis=1)
-        extremes = op("Concat", *(op(kind, values, op.integers(1)) for kind in ("ReduceMin", "ReduceMax")), axis=1)
-        op.name(op.reshape(extremes, 1, 1, channels, 2), output_name(name))
+        both = op("Concat", *(op(kind, values, op.integers(1)) for kind in ("ReduceMin", "ReduceMax")), axis=1)
+        op.name(op.reshape(both, 1, 1, channels, 2), output_name(name))
     seen = {name: np.empty((len(frames), graph.shape(name)[1], 2), np.float32) for name in layers}
     with closing(CpuRunner(replace(op.graph, outputs=list(map(output_name, layers))).to_onnx())) as runner:
         for index, frame in enumerate(frames):
