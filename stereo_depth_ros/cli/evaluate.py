@@ -55,7 +55,8 @@ def command(
         out.mkdir(parents=True, exist_ok=True)
 
     windows = [*(see or ()), *windows_needed(gates)]
-    with Scoreboard(methods.display_names(models), windows, bool(out), score_depth) as board:
+    order = [pair.name for pair in pairs]
+    with Scoreboard(methods.display_names(models), windows, bool(out), score_depth, order=order) as board:
         with scoring.progress_bar(f"Scoring {len(pairs)} pairs") as progress:
             loaded = evaluate.load_pairs(pairs)
             scores = evaluate.evaluate(loaded, models, board, once(log), lambda done: progress(done / len(pairs)))

@@ -15,9 +15,13 @@ def thin(points: Cloud, voxel_size: float) -> Cloud:
     cells = [np.floor(points[:, axis].astype(np.float64) / voxel_size) for axis in range(3)]
     cells = [cell - cell.min() for cell in cells]
     spans = [cell.max() + 1 for cell in cells]
-    if math.prod(spans) < 2**53:
-        cells = [(cells[1] * spans[0] + cells[0]) * spans[2] + cells[2]]
-    order = np.lexsort(cells)
-    changes = np.any([np.diff(cell[order]) != 0 for cell in cells], axis=0)
+    if math.prod(spans) * len(points) < 2**53:
+        # With its position in the low digits of each key, a plain sort does the work of a stable argsort, and faster.
+        keys = ((cells[1] * spans[0] + cells[0]) * spans[2] + cells[2]).astype(np.int64)
+        keys, order = np.divmod(np.sort(keys * len(points) + np.arange(len(points))), len(points))
+        changes = keys[1:] != keys[:-1]
+    else:
+        order = np.lexsort(cells)
+        changes = np.any([np.diff(cell[order]) != 0 for cell in cells], axis=0)
     bounds = np.flatnonzero(np.concatenate([[True], changes, [True]]))
     return points[np.sort(order[(bounds[:-1] + bounds[1:]) // 2])]

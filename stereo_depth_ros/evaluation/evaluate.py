@@ -15,6 +15,7 @@ from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.evaluation.comparison import CAMERA, OURS, SGBM, Comparison, Estimate
 from stereo_depth_ros.evaluation.datasets import Dataset, Sample, StereoSample
 from stereo_depth_ros.evaluation.methods import BenchmarkSearch, estimate_with_holes, node_estimates, sgbm_estimate
+from stereo_depth_ros.evaluation.metrics import disparity_range
 from stereo_depth_ros.evaluation.reprojection import resample
 from stereo_depth_ros.evaluation.scoreboard import Scoreboard
 from stereo_depth_ros.matcher import default_range
@@ -25,9 +26,17 @@ _OPTIONS = ("model", "backend", "threads", "disparity_range", "confidence_thresh
 
 
 def load_pairs(dataset: Dataset) -> Iterator[tuple[str, StereoSample]]:
+    """Pairs of one size and range come together: each change compiles the models, which takes longer than a pair."""
     if _needs_rectifying(dataset[0]):
         raise DataError(f"{dataset.root} holds raw images and no truth: `stereo-depth pack` it, and `replay` the bag.")
-    return ((sample.name, sample.load(keep_grey=True)) for sample in dataset)
+    return ((sample.name, sample.load(keep_grey=True)) for sample in sorted(dataset, key=_search_size))
+
+
+def _search_size(sample: Sample) -> tuple[int, ...]:
+    if sample.truth is None:
+        return ()
+    truth = sample.truth.read(sample.truth.path)
+    return *truth.shape, disparity_range(truth)
 
 
 def _needs_rectifying(sample: Sample) -> bool:

@@ -1,9 +1,10 @@
-"""Gathers the scores of a run, in memory that does not grow with its length."""
+"""Gathers the scores of a run, in memory that hardly grows with its length."""
 
 from __future__ import annotations
 
 import json
 import math
+import os
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,10 @@ Row = dict[str, Any]
 
 
 class Scoreboard:
-    """`names` has the methods' names for display, where they differ from their keys. Rows wait in a temporary file."""
+    """`names` has the methods' names for display, where they differ from their keys.
+
+    The pairs' rows wait in a temporary file. They come back as they were added, or in the `order` of these names.
+    """
 
     def __init__(
         self,
@@ -32,6 +36,7 @@ class Scoreboard:
         pictures: bool = True,
         score_depth: float = SCORE_DEPTH,
         map_preview: MapPreview | None = None,
+        order: Sequence[str] = (),
     ) -> None:
         if not 0 < score_depth < math.inf:
             raise SettingsError(f"--score-depth must be a number of metres above 0, not {score_depth:g}.")
@@ -40,7 +45,9 @@ class Scoreboard:
         self.gallery = Gallery() if pictures else None
         self.map_preview = (map_preview or MapPreview()) if pictures else None
         self._consistency = ConsistencyCheck()
-        self._rows = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+        self._rows = tempfile.TemporaryFile()  # noqa: SIM115
+        self._positions: list[tuple[int, int]] = []
+        self._order = {name: place for place, name in enumerate(order)}
         self._sums: defaultdict[tuple[str, ...], float] = defaultdict(float)
         self._counts: Counter[tuple[str, ...]] = Counter()
         self._depth_errors: defaultdict[str, Any] = defaultdict(lambda: np.zeros((3, len(DISTANCES))))
@@ -72,7 +79,8 @@ class Scoreboard:
             self._depth_errors[method] += pair.depth_errors(method)
             if pair.labels is not None and estimate.labels is not None:
                 self._confusion[method] = self._confusion.get(method, 0) + confusion(estimate.labels, pair.labels)
-        self._rows.write(json.dumps(rounded(row)) + "\n")
+        self._positions.append((self._order.get(pair.name, 0), self._rows.seek(0, os.SEEK_END)))
+        self._rows.write(json.dumps(rounded(row)).encode() + b"\n")
         if self.gallery:
             self.gallery.offer(pair, row, {method: each.disagreement for method, each in consistency.items()})
         if self.map_preview:
@@ -84,8 +92,9 @@ class Scoreboard:
             self._counts[key] += 1
 
     def rows(self) -> Iterator[Row]:
-        self._rows.seek(0)
-        return map(json.loads, self._rows)
+        for _, position in sorted(self._positions):
+            self._rows.seek(position)
+            yield json.loads(self._rows.readline())
 
     def summary(self) -> dict[str, Any]:
         """Each figure is the mean over the pairs that have it, except depth errors and IoU, which pool the pixels."""

@@ -40,11 +40,9 @@ def _widen(image: NDArray[np.uint8], columns: int) -> cv2.typing.MatLike:
 
 def fill_holes(disparity: Map) -> Map:
     """Each hole takes the farther of the two surfaces beside it in its row; an empty row becomes 0."""
-    height, width = disparity.shape
-    rows, columns = np.arange(height)[:, None], np.arange(width)
-    holes = np.isnan(disparity)
-    before = np.maximum.accumulate(np.where(holes, 0, columns), axis=1)
-    after = np.minimum.accumulate(np.where(holes, width - 1, columns)[:, ::-1], axis=1)[:, ::-1]
-    filled: Map = np.fmin(disparity[rows, before], disparity[rows, after])
-    filled[np.isnan(filled)] = 0
-    return filled
+    framed = np.pad(np.ascontiguousarray(disparity), ((0, 0), (1, 1)), constant_values=np.inf)
+    values = framed.ravel()
+    holes = np.isnan(values)
+    before, last = np.flatnonzero(holes[1:] != holes[:-1]).reshape(-1, 2).T
+    values[holes] = np.repeat(np.nan_to_num(np.minimum(values[before], values[last + 1]), posinf=0), last - before)
+    return np.ascontiguousarray(framed[:, 1:-1])

@@ -31,7 +31,8 @@ class FusedMap:
         if not self.clouds and np.abs(pose[:3, 3]).max() > 50_000:
             self.origin = pose[:3, 3].round(-3)
         self.clouds += 1
-        points = frame.result.points[frame.result.depth <= (self._max_depth or frame.rig.depth_at(LEAST_DISPARITY))]
+        near = frame.result.depth <= (self._max_depth or frame.rig.depth_at(LEAST_DISPARITY))
+        points = frame.result.points.reshape(-1, 4).compress(near.ravel(), axis=0)
         points[:, :3] = transform(pose, points[:, :3]) - self.origin
         points = thin(points, self._voxel_size)
         tiles = np.floor(points[:, :3].astype(np.float64) / self._voxel_size).astype(np.int64) // TILE

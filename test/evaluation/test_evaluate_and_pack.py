@@ -8,6 +8,7 @@ import pytest
 from stereo_depth_ros import StereoMatcher
 from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.datasets import open_dataset
+from stereo_depth_ros.evaluation.evaluate import load_pairs
 from stereo_depth_ros.evaluation.metrics import score
 from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.pipeline import Pipeline
@@ -56,6 +57,16 @@ def test_evaluate_prints_tables_and_fails_above_a_limit(pairs, model, capsys):
     assert ["Published", "pixels", "flat", "SGBM"] in lines
     assert [line[2] for line in lines if line[:1] == ["EPE"]] == ["1.50", "1.50"]
     assert "published.bad2 is 50, above the limit of 49" in printed.err
+
+
+def test_pairs_are_matched_range_by_range_and_listed_in_their_own_order(pairs, model, capsys):
+    for folder in ("left", "right"):
+        shutil.copy(pairs / folder / "a.png", pairs / folder / "c.png")
+    for name, disparity in (("b", 70), ("c", 26)):
+        write_pfm(pairs / f"disparity/{name}.pfm", np.full((wall.HEIGHT, wall.WIDTH), disparity))
+    assert [name for name, _ in load_pairs(open_dataset(pairs))] == ["a", "c", "b"]
+    frames = evaluate(capsys, pairs, "--model", model)["frames"]
+    assert [(frame["name"], frame["ours"]["all"]["epe"]) for frame in frames] == [("a", 0), ("b", 45), ("c", 1)]
 
 
 def test_a_calibrated_folder_is_scored_in_metres_beside_its_camera_and_so_is_its_bag(tmp_path, pairs, model, capsys):

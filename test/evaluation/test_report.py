@@ -70,7 +70,7 @@ def test_the_report_stays_under_20_mb_with_frames_that_do_not_compress(tmp_path)
         for index in range(6):
             board.add(Comparison(str(index), noise, noise, estimates, truth=truth + index / 2))
         write_results(tmp_path, {"source": "noise", "notes": [], "settings": {}, **board.summary()}, board)
-        assert [exhibit.row["name"] for exhibit in board.gallery.worst] == ["5", "4", "3", "2", "1"]
+        assert [exhibit.row["name"] for exhibit in board.gallery.exhibits().values()] == list("054321")
     assert 10e6 < (tmp_path / "report.html").stat().st_size < 20e6
 
 

@@ -1,18 +1,19 @@
-"""The few frames that the report shows: the first and the worst, kept as encoded pictures."""
+"""The few frames that the report shows: the first and the worst, as pictures."""
 
 from __future__ import annotations
 
 import base64
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.evaluation.comparison import ALL, CONSISTENCY, OURS, PUBLISHED, Comparison
+from stereo_depth_ros.evaluation.comparison import ALL, CONSISTENCY, OURS, PUBLISHED, Comparison, Estimate
 from stereo_depth_ros.evaluation.consistency import CONTRADICTION
+from stereo_depth_ros.evaluation.datasets.sample import centred_rig
 from stereo_depth_ros.evaluation.metrics import Map, Mask
 
 WORST = 5
@@ -48,10 +49,21 @@ class Exhibit:
         return sum(map(len, texts))
 
 
+class _Kept(NamedTuple):
+    """A frame that may be shown. Encoding waits until the end, since most are displaced by worse ones."""
+
+    rank: tuple[int, float]
+    row: dict[str, Any]
+    pair: Comparison
+    """With every `stride`-th row and column, but the whole image's rig."""
+    stride: int
+    disagreements: dict[str, Map]
+
+
 class Gallery:
     def __init__(self) -> None:
-        self.first: Exhibit | None = None
-        self.worst: list[Exhibit] = []
+        self._first: _Kept | None = None
+        self._worst: list[_Kept] = []
 
     def offer(self, pair: Comparison, row: dict[str, Any], disagreements: dict[str, Map]) -> None:
         ours = row[OURS]
@@ -61,21 +73,40 @@ class Gallery:
             rank = BY_CONSISTENCY, -ours[CONSISTENCY]["score"]
         else:
             rank = BY_DENSITY, -ours[PUBLISHED]["density"]
-        if len(self.worst) < WORST or rank > self.worst[-1].rank:
-            exhibit = _exhibit(pair, row, rank, disagreements)
-            self.first = self.first or exhibit
-            self.worst = sorted([*self.worst, exhibit], key=lambda each: each.rank, reverse=True)[:WORST]
+        if len(self._worst) < WORST or rank > self._worst[-1].rank:
+            kept = _Kept(rank, row, *_reduced(pair), disagreements)
+            self._first = self._first or kept
+            self._worst = sorted([*self._worst, kept], key=lambda each: each.rank, reverse=True)[:WORST]
+
+    def exhibits(self) -> dict[str, Exhibit]:
+        """By their role: the first frame, unless it is among the worst, and then those."""
+        roles = {f"Worst {place}" if place > 1 else "Worst": each for place, each in enumerate(self._worst, 1)}
+        if self._first and not any(each is self._first for each in self._worst):
+            roles = {"First": self._first, **roles}
+        return {role: _exhibit(*kept) for role, kept in roles.items()}
 
 
-def _exhibit(pair: Comparison, row: dict[str, Any], rank: tuple[int, float], disagreements: dict[str, Map]) -> Exhibit:
-    height, width = pair.left.shape[:2]
-    # Pixels are picked, never averaged: a resized disparity map has flying points of its own.
-    stride = int(np.ceil(np.sqrt(height * width / MOST_PIXELS)))
-    picked = np.s_[::stride, ::stride]
-    truth = pair.truth if pair.has_truth else None
-    maps = {method: (each.disparity[picked], each.valid[picked]) for method, each in pair.estimates.items()}
+def _reduced(pair: Comparison) -> tuple[Comparison, int]:
+    """Pixels are picked, never averaged: a resized disparity map has flying points of its own."""
+    stride = int(np.ceil(np.sqrt(pair.left.shape[0] * pair.left.shape[1] / MOST_PIXELS)))
+
+    def picked(values: NDArray[Any]) -> NDArray[Any]:
+        return values[::stride, ::stride].copy()
+
+    estimates = {
+        method: Estimate(picked(each.disparity), picked(each.valid)) for method, each in pair.estimates.items()
+    }
+    left, truth = picked(pair.left), picked(pair.truth) if pair.truth is not None and pair.has_truth else None
+    return Comparison(pair.name, left, left, estimates, pair.rig, truth), stride
+
+
+def _exhibit(
+    rank: tuple[int, float], row: dict[str, Any], pair: Comparison, stride: int, disagreements: dict[str, Map]
+) -> Exhibit:
+    truth = pair.truth
+    maps = {method: (each.disparity, each.valid) for method, each in pair.estimates.items()}
     if truth is not None:
-        maps["truth"] = truth[picked], np.isfinite(truth[picked])
+        maps["truth"] = truth, np.isfinite(truth)
     shown = np.concatenate([values[valid] for values, valid in maps.values()])
     low, middle, high = (float(each) for each in (np.percentile(shown, (1, 50, 99)) if shown.size else (0, 1, 1)))
     high = max(high, low + 1)
@@ -83,26 +114,21 @@ def _exhibit(pair: Comparison, row: dict[str, Any], rank: tuple[int, float], dis
     if truth is None:
         shares = {method: values / LARGEST_DISAGREEMENT for method, values in disagreements.items()}
     else:
-        shares = {
-            m: np.abs(each.disparity[picked] - truth[picked]) / LARGEST_ERROR for m, each in pair.estimates.items()
-        }
+        shares = {m: np.abs(each.disparity - truth) / LARGEST_ERROR for m, each in pair.estimates.items()}
     errors = {method: _heat_map(values, np.isfinite(values), ERROR_COLOURS) for method, values in shares.items()}
     disparities = {
         name: _heat_map((values - low) / (high - low), valid, DISPARITY_COLOURS)
         for name, (values, valid) in maps.items()
     }
-    left = pair.left[picked]
-    left_url = data_url(left)
-    return Exhibit(rank, row, left_url, disparities, errors, (low, high), _cloud(pair, maps, stride, middle))
+    return Exhibit(rank, row, data_url(pair.left), disparities, errors, (low, high), _cloud(pair, maps, stride, middle))
 
 
 def _cloud(pair: Comparison, maps: dict[str, tuple[Map, Mask]], stride: int, middle: float) -> dict[str, Any]:
     """What cloud.js reprojects. Without a calibration any camera gives the shapes, though not the sizes."""
     height, width = pair.left.shape[:2]
-    rig = pair.rig
-    fx, fy, cx, cy = (rig.fx, rig.fy, rig.cx, rig.cy) if rig else (width, width, width / 2, height / 2)
-    offset = rig.offset if rig else 0.0
-    largest = float(np.clip(max(np.nan_to_num(values).max() for values, _ in maps.values()) - offset, 1, 2 * width))
+    rig = pair.rig or centred_rig(stride * width, 1.0, 0.0, stride * width, stride * height)
+    offset = rig.offset
+    largest = float(np.clip(max(np.nan_to_num(values).max() for values, _ in maps.values()) - offset, 1, 2 * rig.width))
     packed = {}
     for name, (values, valid) in maps.items():
         steps = np.clip(np.nan_to_num(values - offset) / largest * STEPS, 0, STEPS).round().astype(np.uint16)
@@ -110,9 +136,9 @@ def _cloud(pair: Comparison, maps: dict[str, tuple[Map, Mask]], stride: int, mid
         planes = np.concatenate([words >> 8, words & 255]).astype(np.uint8)  # high bytes apart compress better
         packed[name] = base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
     return {
-        "width": len(range(0, width, stride)),
-        "height": len(range(0, height, stride)),
-        "camera": [float(value) / stride for value in (fx, fy, cx, cy)],
+        "width": width,
+        "height": height,
+        "camera": [float(value) / stride for value in (rig.fx, rig.fy, rig.cx, rig.cy)],
         "step": largest / STEPS,
         "focus": max(1.0, middle - offset),
         "maps": packed,

@@ -112,9 +112,7 @@ streaks and specks in free space.</p></div></section>"""
 
 
 def _frames(gallery: Gallery, names: dict[str, str]) -> str:
-    exhibits = [(f"Worst {place}" if place > 1 else "Worst", each) for place, each in enumerate(gallery.worst, 1)]
-    if gallery.first and not any(each is gallery.first for each in gallery.worst):
-        exhibits.insert(0, ("First", gallery.first))
+    exhibits = list(gallery.exhibits().items())
     while sum(exhibit.size for _, exhibit in exhibits) > PICTURE_BUDGET:
         exhibits.pop()
     if not exhibits:
@@ -123,7 +121,7 @@ def _frames(gallery: Gallery, names: dict[str, str]) -> str:
         f'<button type="button"><small>{role}</small>{escape(exhibit.row["name"])}</button>'
         for role, exhibit in exhibits
     )
-    ranking = _RANKINGS[gallery.worst[0].rank[0]]
+    ranking = _RANKINGS[max(exhibit.rank[0] for _, exhibit in exhibits)]
     canvases = "".join(
         f'<figure><canvas data-method="{method}"></canvas><figcaption>{escape(name)}</figcaption></figure>'
         for method, name in names.items()
