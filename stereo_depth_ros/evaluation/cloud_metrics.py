@@ -102,6 +102,7 @@ def _around(centres: NDArray[np.float64], points: NDArray[np.float64]) -> NDArra
 def _isolated(points: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
     if not len(others):
         return points
-    tree = cv2.flann.Index(others.astype(np.float32), {"algorithm": _EXACT_KD_TREE, "leaf_max_size": 64})
+    index: Any = cv2.flann_Index  # type: ignore[attr-defined]  # OpenCV 4.5 has no cv2.flann.Index
+    tree = index(others.astype(np.float32), {"algorithm": _EXACT_KD_TREE, "leaf_max_size": 64})
     _, squared = tree.knnSearch(points.astype(np.float32), 1, params={})
     return points.compress(squared[:, 0] >= CLEARANCE**2, axis=0)

@@ -22,6 +22,8 @@ CONTRADICTION = 2.0
 """Tolerances."""
 WRONG_POINT_COST = 3.0
 """In a score, a wrong point takes away as much as this many right ones add."""
+_SAME_SCENE = 5.0
+"""Tolerances, within which most of SGBM's points must agree for a motion to count."""
 _NOISE = 2.0
 """Grey levels that a second look adds."""
 
@@ -65,7 +67,13 @@ def _motion_back(pair: Comparison, before: Comparison) -> Pose | None:
     """One motion serves all methods. It rests on SGBM, which is right at corners whatever the models do."""
     if pair.rig is None or pair.rig != before.rig or SGBM not in pair.estimates:
         return None
-    return camera_motion(pair.grey[0], before.grey[0], depth_of(pair.estimates[SGBM].published, pair.rig), pair.rig)
+    latest, earlier = pair.estimates[SGBM].published, before.estimates[SGBM].published
+    motion = camera_motion(pair.grey[0], before.grey[0], depth_of(latest, pair.rig), pair.rig)
+    if motion is None:
+        return None
+    # Corners that move with the camera, such as dirt on its lens, give a motion that the depth does not bear out.
+    disagreement, _ = _disagreement(latest, earlier, motion, pair.rig)
+    return motion if np.sum(disagreement <= _SAME_SCENE) > np.sum(disagreement > _SAME_SCENE) else None
 
 
 def _second_look(pair: Comparison) -> dict[str, Map]:
@@ -79,15 +87,21 @@ def _second_look(pair: Comparison) -> dict[str, Map]:
     return {method: estimate.published[::-1] for method, estimate in pair.match_again(left, right).items()}
 
 
-def _judge(estimate: Estimate, other: Map, motion: Pose, rig: StereoRig, photo: PhotoCheck) -> Consistency:
-    parallax = estimate.published[GRID] - np.float32(rig.offset)
+def _disagreement(disparity: Map, other: Map, motion: Pose, rig: StereoRig) -> tuple[Map, Mask]:
+    """On the grid: each point against the `other` frame's, and whether it lies in that frame's view."""
+    parallax = disparity[GRID] - np.float32(rig.offset)
     points = parallax >= FAR_DISPARITY
     rows, columns, expected, in_view = _moved(np.where(points, parallax, 0), motion, rig)
     found = other[rows, columns] - np.float32(rig.offset)
     in_view &= points
-    found_again = in_view & (found >= FAR_DISPARITY)
     disagreement = np.abs(found - expected) / np.maximum(TOLERANCE * expected, LEAST_TOLERANCE)
-    disagreement[~found_again] = np.nan
+    return np.where(in_view & (found >= FAR_DISPARITY), disagreement, np.nan).astype(np.float32), in_view
+
+
+def _judge(estimate: Estimate, other: Map, motion: Pose, rig: StereoRig, photo: PhotoCheck) -> Consistency:
+    disagreement, in_view = _disagreement(estimate.published, other, motion, rig)
+    lost = in_view & np.isnan(disagreement)
+    points = estimate.published[GRID] - rig.offset >= FAR_DISPARITY
     disagreement[points & photo.misfits(estimate.disparity)] = 2 * CONTRADICTION
 
     confirmed, contradicted = (
@@ -97,8 +111,8 @@ def _judge(estimate: Estimate, other: Map, motion: Pose, rig: StereoRig, photo: 
     if checked := np.count_nonzero(np.isfinite(disagreement)):
         scores["contradicted"] = share(disagreement > CONTRADICTION, checked)
     if in_view.any():
-        scores["flicker"] = share(in_view & ~found_again, np.count_nonzero(in_view))
-    return Consistency(scores, disagreement.astype(np.float32))
+        scores["flicker"] = share(lost, np.count_nonzero(in_view))
+    return Consistency(scores, disagreement)
 
 
 def _moved(parallax: Map, motion: Pose, rig: StereoRig) -> tuple[NDArray[Any], NDArray[Any], Map, Mask]:

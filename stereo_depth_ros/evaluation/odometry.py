@@ -13,7 +13,7 @@ from stereo_depth_ros.evaluation.metrics import Map
 
 _CORNERS, _FEWEST_INLIERS = 400, 25
 _SEARCH_WIDTH = 640
-_TOLERANCE = 1.0
+_DOT, _TOLERANCE = 5, 1.0
 """Pixels of the searched size."""
 
 
@@ -44,9 +44,11 @@ def camera_motion(before: NDArray[np.uint8], after: NDArray[np.uint8], depth: Ma
 
 
 def _reduced(image: NDArray[np.uint8], step: int) -> NDArray[np.uint8]:
+    """Without small bright spots: a projector's dots move with the camera, and would say that it stands still."""
     height, width = (side // step for side in image.shape)
     whole = image[: step * height, : step * width]
-    return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+    small = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.morphologyEx(small, cv2.MORPH_OPEN, np.ones((_DOT, _DOT), np.uint8)), np.uint8)
 
 
 def _tracks(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> tuple[Map, Map]:

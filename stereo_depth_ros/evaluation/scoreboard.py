@@ -134,8 +134,8 @@ class Scoreboard:
             yield f"{beyond} pairs have no truth within {self._score_depth:g} m. --score-depth sets that distance."
         checked = self._counts[OURS, CONSISTENCY, "score"]
         if not self.pairs_with_truth and not checked:
-            yield "The methods are not ranked: that takes truth, or frames that show the same scene one after another."
-        elif not self.pairs_with_truth and checked < self.pairs - 1:
+            yield "The methods are not ranked: that takes truth, or at least two pairs."
+        elif 0 < checked < self.pairs - 1:
             yield f"Consistency is that of {checked} pairs. For the others, the camera's motion was not found."
 
     def __enter__(self) -> Scoreboard:

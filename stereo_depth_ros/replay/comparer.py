@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from stereo_depth_ros.alignment.aligner import VERTICAL_ERROR
 from stereo_depth_ros.bags.poses import TransformTree
@@ -48,9 +49,10 @@ class Comparer:
         }
         models = model_settings(settings, options.second_model)
         self.names = display_names(models)
-        self._benchmark = None
-        if options.benchmark and truth and BENCHMARK_TOPIC in bag.types and _evaluate_has(settings):
-            self._benchmark = BenchmarkSearch(models, log)
+        self._search = BenchmarkSearch(models, log)
+        self._is_first = True
+        self._is_benchmark = options.benchmark and truth and BENCHMARK_TOPIC in bag.types and _evaluate_has(settings)
+        if self._is_benchmark:
             self._notes.append(
                 "This is a packed dataset, so the models and SGBM are scored as `evaluate` does. The column `node` "
                 "scores the node's own search, whose results are in the bag."
@@ -76,9 +78,12 @@ class Comparer:
             vertical_error=frame.measures.get(VERTICAL_ERROR),
             time=seconds,
         )
-        if not self._benchmark:
+        if TRUTH not in self._streams and not self._is_first:
+            by_node = replace(by_node, match_again=partial(self._search.estimates, rig=frame.rig))
+        self._is_first = False
+        if not self._is_benchmark:
             return frame, by_node
-        searched = self._benchmark.estimates(frame.left, frame.right, by_node.truth)
+        searched = self._search.estimates(frame.left, frame.right, by_node.truth)
         return frame, replace(by_node, estimates={**estimates, **searched, NODE: estimates[OURS]}, by_node=by_node)
 
     def _disparity(self, role: str, pair: Pair, frame: Frame, tree: TransformTree) -> Map | None:
@@ -96,8 +101,7 @@ class Comparer:
     def close(self) -> None:
         for pipeline in self.pipelines.values():
             pipeline.close()
-        if self._benchmark:
-            self._benchmark.close()
+        self._search.close()
 
 
 def _evaluate_has(settings: Settings) -> bool:

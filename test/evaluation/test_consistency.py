@@ -59,6 +59,17 @@ def test_the_cameras_motion_is_found_to_a_few_millimetres_and_never_between_two_
     assert camera_motion(before, after, depth * np.nan, rig) is None
 
 
+def test_a_projectors_dots_do_not_hide_the_motion(walk):
+    (before, _, truth, rig, start), (after, *_, end) = walk[:2]
+    spots = np.float32(np.random.default_rng(0).random(before.shape) < 0.012)
+    before, after = (
+        cv2.add(image // 2, np.uint8(np.minimum(cv2.GaussianBlur(spots, (0, 0), 0.8) * 500, 255)))
+        for image in (before, after)
+    )
+    motion = camera_motion(before, after, depth_of(truth, rig), rig)
+    np.testing.assert_allclose(motion, np.linalg.inv(end) @ start, atol=0.015)
+
+
 @pytest.mark.parametrize("posed", [True, False])
 def test_the_reports_map_fuses_the_frames_with_or_without_poses(walk, posed):
     """The world is shifted, which must not matter. The far wall is 4.5 m from the first camera."""

@@ -52,6 +52,26 @@ def test_the_wall_comes_out_at_two_metres_with_its_stamps_and_tf(tmp_path, model
     assert [frame["time"] for frame in metrics["frames"]] == pytest.approx([0, 0.1, 0.2], abs=1e-5)
 
 
+@pytest.mark.parametrize("step", [0, 3, None], ids=["still", "moving", "unrelated"])
+def test_without_truth_or_poses_a_wrong_model_ranks_below_sgbm_and_a_right_one_above(tmp_path, model, step, capsys):
+    wide = wall.wall(wall.WIDTH + 6)
+
+    def images(index):
+        return (
+            wall.wall(seed=index)
+            if step is None
+            else [view[:, step * index :][:, : wall.WIDTH].copy() for view in wide]
+        )
+
+    wrong = write_trivial_model(tmp_path / "wrong.onnx", 20)
+    bag = record(tmp_path / "in", stereo(3, images=images))
+    methods = replay(bag, tmp_path / "out", model, "--compare", wrong, "--fail-above", "contradicted=0.1")["methods"]
+    assert "Best to worst: flat, SGBM, wrong" in capsys.readouterr().out
+    assert methods["ours"]["consistency"]["confirmed"] == pytest.approx(87, abs=2)
+    assert methods["second"]["consistency"]["contradicted"] > 80
+    assert ("of 3 frames, by the motion" in (tmp_path / "out/report.html").read_text()) == (step is not None)
+
+
 def test_a_time_span_and_a_stride_keep_what_was_latched_before(tmp_path, model):
     source = record(tmp_path / "in", [*stereo(9), link("base", "left_optical", topic="/tf_static")])
     replay(source, tmp_path / "out", model, "--start", 0.15, "--end", 0.75, "--stride", 2)
