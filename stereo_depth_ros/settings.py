@@ -158,7 +158,7 @@ def _validated(entry: "Field[Any]", given: Any) -> Any:
     if entry.name == "calibration_file" and isinstance(given, list | tuple):
         given = ",".join(map(str, given))
     if kind is tuple:
-        return _region(given)
+        return parse_roi(given)
     try:
         value = _converted(kind, given)
     except (TypeError, ValueError, KeyError, OverflowError):
@@ -174,7 +174,7 @@ def _validated(entry: "Field[Any]", given: Any) -> Any:
     return value
 
 
-def _region(given: Any) -> tuple[int, ...]:
+def parse_roi(given: Any) -> tuple[int, ...]:
     """Of a list, or of text such as `[0, 80, 640, 320]`. Empty for all of the image."""
     if isinstance(given, str):
         given = [part for part in re.split(r"[\s,\[\]()\"']+", given) if part.lower() not in ("", "none", "null")]

@@ -26,13 +26,17 @@ def command(
     confidence_threshold: Annotated[float | None, typer.Option(min=0, max=1, help="By default the model's.")] = None,
     min_depth: Annotated[float, typer.Option(help="Nearer points are left out, in metres.")] = 0.0,
     max_depth: Annotated[float, typer.Option(help="Farther points are left out; 0 is at 2 px of disparity.")] = 0.0,
+    scale: Annotated[float, typer.Option(help="Match at this fraction of the size; 0 is the largest possible.")] = 0.0,
+    roi: Annotated[str, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="Only this part of the left image.")] = "",
+    mask_file: Annotated[Path | None, typer.Option(help="A picture of the left view; black is left out.")] = None,
+    speckle_size: Annotated[int | None, typer.Option(help="Islands of up to this many pixels are left out.")] = None,
     auto_align: Annotated[bool, typer.Option(help="Correct the drift of the right image.")] = True,
     check_alignment: Annotated[bool, typer.Option(help="Refuse a swapped or misaligned pair.")] = True,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Match one pair: disparity, confidence, a preview and, with a calibration, depth and a PLY cloud."""
     from stereo_depth_ros.pipeline.pair_files import RESULT_NAMES, match_files
-    from stereo_depth_ros.settings import Settings
+    from stereo_depth_ros.settings import Settings, parse_roi
 
     if side_by_side != (right is None):
         raise SettingsError("Give LEFT and RIGHT, or one image with --side-by-side.")
@@ -47,6 +51,10 @@ def command(
         min_depth=min_depth,
         max_depth=max_depth,
         baseline=baseline or 0.0,
+        scale=scale,
+        roi=parse_roi(roi),
+        mask_file=str(mask_file or ""),
+        speckle_size=Settings.speckle_size if speckle_size is None else speckle_size,
         auto_align=auto_align,
         check_alignment=check_alignment,
     )

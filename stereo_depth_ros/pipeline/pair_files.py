@@ -9,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.alignment.aligner import CORRECTION
-from stereo_depth_ros.alignment.drift import nominal_rig
-from stereo_depth_ros.alignment.pair import align_views
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.calibration import load_calibration
 from stereo_depth_ros.camera.rectification import Image
@@ -19,9 +17,7 @@ from stereo_depth_ros.cloud.ply import write_ply
 from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.image.files import read_pair, write_png
 from stereo_depth_ros.matcher import MatchResult
-from stereo_depth_ros.pipeline import Frame, Pipeline, matcher_for
-from stereo_depth_ros.pipeline.filters import ViewFilter
-from stereo_depth_ros.pipeline.window import Window
+from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.result_files import replacing
 from stereo_depth_ros.settings import Settings
 
@@ -42,46 +38,36 @@ def match_files(
     """Replaces the `RESULT_NAMES` in `out` once all are ready, and returns a summary. `rectify` None finds out."""
     if out.exists() and not out.is_dir():
         raise DataError(f"{out} is a file, but the results need a folder.")
-    if clash := {path.resolve() for path in images} & {(out / name).resolve() for name in RESULT_NAMES}:
+    inputs = [*images, Path(settings.mask_file).expanduser()]
+    if clash := {path.resolve() for path in inputs} & {(out / name).resolve() for name in RESULT_NAMES}:
         raise DataError(f"The results would replace the input {clash.pop()}. Choose another folder.")
     left, right = read_pair(*images)
-    frame = None
-    if calibration_files:
-        calibration = load_calibration(calibration_files)
+    calibration = load_calibration(calibration_files) if calibration_files else None
+    if calibration:
         rectify = is_raw(left, right, calibration, settings.baseline) if rectify is None else rectify
         log("The images are taken as raw, and rectified." if rectify else "The images are taken as rectified.")
-        with closing(Pipeline(replace(settings, rectify=rectify), log)) as pipeline:
+    with closing(Pipeline(replace(settings, rectify=bool(rectify)), log)) as pipeline:
+        try:
             frame = pipeline.process_images(left, right, calibration)
-        _log_alignment(frame.measures, frame.warnings, log)
-        result: MatchResult = frame.result
-        left = frame.left
-    else:
-        result = _match_uncalibrated(left, right, settings, log)
+        except FrameError as error:
+            hint = "" if calibration else " Without --calibration, the pair is taken as rectified."
+            raise FrameError(f"{error}{hint}") from error
+    if frame.measures.get(CORRECTION):
+        log(f"The rows were {frame.measures[CORRECTION]:.1f} px out of line, and are corrected.")
+    if frame.rig.fx < frame.full_rig.fx and not settings.scale:
+        log(f"The images are too large to match whole, so the results are {frame.rig.width}x{frame.rig.height}.")
+    for warning in frame.warnings:
+        log(f"Warning: {warning}")
 
     with replacing(out, RESULT_NAMES) as draft:
-        _write_match(draft, left, result)
-        if frame:
-            _write_geometry(draft, frame, bool(rectify))
+        _write_match(draft, frame.left, frame.result)
+        if calibration:
+            _write_geometry(draft, frame)
+        if rectify or frame.rig != frame.full_rig:
+            write_png(draft / "left_rectified.png", frame.left)
+            write_png(draft / "right_rectified.png", frame.right)
         written = [name for name in RESULT_NAMES if (draft / name).exists()]
-    return f"{result.valid.mean():.1%} of the pixels are valid. Wrote {', '.join(written)} to {out}."
-
-
-def _match_uncalibrated(left: Image, right: Image, settings: Settings, log: Callable[[str], None]) -> MatchResult:
-    rig = nominal_rig(left)
-    try:
-        aligned = align_views((left, right), rig, settings)
-    except FrameError as error:
-        raise FrameError(f"{error} Without --calibration, the pair is taken as rectified.") from error
-    _log_alignment(aligned.measures, aligned.warnings, log)
-    with matcher_for(settings, log) as matcher:
-        return ViewFilter(Window(rig, (), 1, 0), *aligned.seen, None)(matcher.match(*aligned.views))
-
-
-def _log_alignment(measures: dict[str, float], warnings: list[str], log: Callable[[str], None]) -> None:
-    if measures.get(CORRECTION):
-        log(f"The rows were {measures[CORRECTION]:.1f} px out of line, and are corrected.")
-    for warning in warnings:
-        log(f"Warning: {warning}")
+    return f"{frame.result.valid.mean():.1%} of the pixels are valid. Wrote {', '.join(written)} to {out}."
 
 
 def _write_match(folder: Path, left: Image, result: MatchResult) -> None:
@@ -94,13 +80,10 @@ def _write_match(folder: Path, left: Image, result: MatchResult) -> None:
         write_png(folder / "labels.png", result.labels.astype(np.uint8))
 
 
-def _write_geometry(folder: Path, frame: Frame, rectified_here: bool) -> None:
+def _write_geometry(folder: Path, frame: Frame) -> None:
     write_png(folder / "depth.png", frame.depth_millimetres())
     write_ply(folder / "cloud.ply", frame.result.points)
     write_png(folder / "cloud.png", draw_cloud(frame.result.points))
-    if rectified_here:
-        write_png(folder / "left_rectified.png", frame.left)
-        write_png(folder / "right_rectified.png", frame.right)
 
 
 def _write_pfm(path: Path, values: NDArray[np.float32]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stereo_depth_ros.alignment.aligner import Aligned, Aligner
+from stereo_depth_ros.alignment.drift import nominal_rig
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration, load_calibration
 from stereo_depth_ros.camera.rectification import Image, Rectifier
 from stereo_depth_ros.camera.rig import StereoRig
@@ -36,6 +37,7 @@ class Pipeline:
 
     def __init__(self, settings: Settings, log: Callable[[str], None] | None = None) -> None:
         self.settings = settings
+        self.before_inference: Callable[[], None] = lambda: None
         self._log = log or logging.getLogger("stereo_depth_ros").info
         self._from_file = load_calibration(settings.calibration_paths) if settings.calibration_paths else None
         self._mask = MaskFile(Path(settings.mask_file).expanduser()) if settings.mask_file else None
@@ -43,24 +45,29 @@ class Pipeline:
         self._geometry: _Geometry | None = None
         self._window_for = lru_cache(1)(Window)
         self._view_filter: ViewFilter | None = None
-        self._announced = ""
+        self._announcement = ""
         self._supervisor = Supervisor(settings, self._log)
         self.backend = self._supervisor.backend
 
     def process(self, pair: Pair, confidence: bool = True) -> Frame:
-        """Of the synchroniser's messages. With `confidence` false, the result may lack that plane."""
-        return self._run(self._decode(pair), self._calibration(pair), pair.stamp() / 1e9, confidence)
+        """Of the synchroniser's messages. With `confidence` false, the result lacks that plane."""
+        return self._announced(self._run(self._decode(pair), self._calibration(pair), pair.stamp() / 1e9, confidence))
 
     def process_images(
-        self, left: Image, right: Image, calibration: StereoCalibration | StereoRig, stamp: float | None = None
+        self, left: Image, right: Image, calibration: StereoCalibration | StereoRig | None, stamp: float | None = None
     ) -> Frame:
-        """Of two uint8 images, RGB or grey. With a `stamp` in seconds they continue a stream; else they stand alone."""
+        """Of two uint8 images, RGB or grey. With a `stamp` in seconds they continue a stream; else they stand alone.
+
+        With no calibration they are taken as rectified, and the result's depth and points mean nothing.
+        """
         left, right = checked_pair(left, right)
         check_size(left.shape[1], left.shape[0])
-        if isinstance(calibration, StereoRig):
-            calibration = StereoCalibration.from_rig(calibration)
+        chosen = calibration or nominal_rig(left)
+        if isinstance(chosen, StereoRig):
+            chosen = StereoCalibration.from_rig(chosen)
         # The points take their colours when first read, by when the caller may have refilled the image.
-        return self._run((left.copy(), right), calibration, stamp, True)
+        frame = self._run((left.copy(), right), chosen, stamp, True)
+        return self._announced(frame) if calibration else frame
 
     def _run(self, views: Views, calibration: StereoCalibration, stamp: float | None, confidence: bool) -> Frame:
         settings = self.settings
@@ -80,8 +87,6 @@ class Pipeline:
         result = drop_hidden(result)
         result = drop_speckles(result, settings.speckle_size)
         result = window.trim_result(result)
-
-        self._announce(result, settings)
         return Frame(result.image, window.trim(right), result, rectifier.rig, settings, measures, warnings)
 
     def inspect(self, pair: Pair) -> None:
@@ -132,12 +137,14 @@ class Pipeline:
     def _match(self, left: Image, right: Image, window: Window, settings: Settings, confidence: bool) -> Reconstruction:
         limits = Limits(settings.min_depth, settings.max_depth or None, settings.threshold)
         searched = window.disparity_range if settings.roi else settings.disparity_range
+        self.before_inference()
         return self._supervisor.run(
             searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits, confidence)
         )
 
-    def _announce(self, result: Reconstruction, settings: Settings) -> None:
-        rig = result.rig
+    def _announced(self, frame: Frame) -> Frame:
+        """Logs the depths that it covers, whenever those change."""
+        result, rig, settings = frame.result, frame.rig, frame.settings
         nearest, farthest = rig.depth_range(result.disparity_range)
         nearest, farthest = max(nearest, settings.min_depth), settings.max_depth or farthest
         text = (
@@ -146,6 +153,7 @@ class Pipeline:
         )
         if nearest >= farthest:
             text += " That leaves no points: change min_depth, max_depth or disparity_range."
-        if text != self._announced:
-            self._announced = text
+        if text != self._announcement:
+            self._announcement = text
             self._log(text)
+        return frame

@@ -33,6 +33,7 @@ class Publishers:
         return [topic for topic, publisher in self._publishers.items() if publisher.get_subscription_count()]
 
     def publish(self, topics: list[str], frame: Frame, header: Any) -> None:
-        for topic in topics:
-            if has_output(topic, frame):
-                self._publishers[topic].publish(to_message(TOPICS[topic], message_fields(topic, frame, header)))
+        # Building leaves Python's lock to the thread that is just starting the next inference. Publishing does not.
+        built = {topic: message_fields(topic, frame, header) for topic in topics if has_output(topic, frame)}
+        for topic, fields in built.items():
+            self._publishers[topic].publish(to_message(TOPICS[topic], fields))
