@@ -14,7 +14,7 @@ from rcl_interfaces.srv import DescribeParameters
 from stereo_depth_ros.parameter_file import read_settings
 from stereo_depth_ros.ros.messages import points_of
 from stereo_depth_ros.settings import Settings
-from test.ros.probe import depth_of
+from test.ros.probe import depth_of, seconds, values_of
 
 ROOT = Path(__file__).parents[2]
 NAMES = [entry.name for entry in fields(Settings)]
@@ -63,6 +63,30 @@ def test_changes_count_from_the_next_pair_and_wrong_ones_are_refused(probe):
     probe.stream_until(lambda: probe.got["points2_thinned"] and probe.got["disparity"])
     assert probe.got["points2_thinned"][-1].width == 4  # the optical axis is where four voxels meet
     assert probe.got["disparity"][-1].max_disparity == 95
+
+
+def test_size_rate_and_pause_change_while_running(probe):
+    probe.listen("depth/camera_info")
+    probe.ready(roi=[0, 0, 192, 48])
+    assert probe.settle().height == 48
+    assert probe.set("roi", [64, 16, 128, 64]).successful and probe.set("scale", 0.5).successful
+    cloud = probe.settle()
+    info = probe.wait(lambda: [info for info in probe.got["depth/camera_info"] if info.width == 64])[0]
+    assert (cloud.width, cloud.height, info.height) == (64, 32, 32)
+    assert info.p[[0, 2, 6]].tolist() == [250, 15.5, 15.5]
+    assert "roi must be" in probe.set("roi", [1, 2]).reason
+    assert probe.set("roi", [0, 0, 0, 0]).successful and probe.settle().width == 96
+
+    assert probe.set("enabled", False).successful
+    before = values_of(probe.status("Paused"))
+    for _ in range(3):
+        probe.send_frame()
+    assert values_of(probe.status("Paused", pairs_skipped=3))["pairs computed"] == before["pairs computed"]
+    assert not probe.clouds
+
+    assert probe.set("enabled", True).successful and probe.set("max_rate", 2.5).successful
+    probe.stream_until(lambda: len(probe.clouds) >= 2)
+    assert seconds(probe.clouds[1]) - seconds(probe.clouds[0]) >= 0.399
 
 
 def test_a_misspelt_parameter_is_pointed_out(probe):

@@ -68,6 +68,20 @@ def test_an_unusable_start_is_one_clear_error(contexts, arguments, cause):
     assert cause in re.search(r"^Error: .*", done.stderr, re.MULTILINE)[0]
 
 
+@pytest.mark.parametrize(
+    ("failure", "last_line"),
+    [("BackendError", "Gave up after 1 retries."), ("FatalBackendError", "the device is lost."), ("bug", "'a bug'")],
+)
+def test_a_node_that_cannot_go_on_exits_to_be_restarted(probe, monkeypatch, capfd, failure, last_line):
+    monkeypatch.setenv("FAILURE", failure)
+    probe.camera()
+    probe.listen()
+    node = probe.launch("test.ros.failing_node")
+    probe.stream_until(lambda: node.poll() is not None)
+    assert node.returncode == 3 and not probe.clouds
+    assert capfd.readouterr().err.rstrip().endswith(last_line)
+
+
 def test_the_benchmark_measures_every_figure(contexts, trivial):
     script = f"""
 import json
