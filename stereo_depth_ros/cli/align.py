@@ -29,8 +29,8 @@ def command(
 ) -> None:
     """Measure how a rig has drifted, and write its corrected calibration."""
     from stereo_depth_ros.alignment.recalibration import recalibrate
-    from stereo_depth_ros.alignment.sources import read_recording
     from stereo_depth_ros.camera.formats.ros import as_yaml
+    from stereo_depth_ros.replay.recording import read_recording
     from stereo_depth_ros.replay.topics import StereoTopics
     from stereo_depth_ros.settings import Settings
 
