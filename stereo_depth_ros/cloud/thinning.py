@@ -24,4 +24,4 @@ def thin(points: Cloud, voxel_size: float) -> Cloud:
         order = np.lexsort(cells)
         changes = np.any([np.diff(cell[order]) != 0 for cell in cells], axis=0)
     bounds = np.flatnonzero(np.concatenate([[True], changes, [True]]))
-    return points[np.sort(order[(bounds[:-1] + bounds[1:]) // 2])]
+    return points.take(np.sort(order[(bounds[:-1] + bounds[1:]) // 2]), axis=0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,13 +63,10 @@ class MapPreview:
         depth = depth_of(pair.estimates[method].published[::step, ::step], pair.rig)
         near = depth <= (self._max_depth or pair.rig.depth_at(LEAST_DISPARITY))
         rows, columns = np.nonzero(near)
-        points = np.empty((len(rows), 4), np.float32)
-        points[:, :3] = transform(pose, unproject(step * columns, step * rows, depth[near], pair.rig))
-        points[:, 3] = packed_colours(np.ascontiguousarray(pair.left[::step, ::step]))[near].ravel()
-        return points
+        return transform(pose, unproject(step * columns, step * rows, depth[near], pair.rig)).astype(np.float32)
 
     def fuse(self) -> dict[str, Cloud]:
-        """The voxels grow with the route, and are the same for all methods."""
+        """[N,3] by method, in the first camera's frame. The voxels grow with the route, alike for all methods."""
         while True:
             maps = {method: thin(np.concatenate(parts), self.voxel_size) for method, parts in self._parts.items()}
             self._parts.update({method: [points] for method, points in maps.items()})
@@ -82,7 +80,18 @@ class MapPreview:
             return {}
         maps = self.fuse()
         frame = maps[OURS] if len(maps[OURS]) else np.concatenate(list(maps.values()))
+        if not len(frame):
+            return {}
+        coloured = {method: _by_height(points, frame) for method, points in maps.items()}
         return {
-            view: {method: draw_cloud(points, *angles, SIZE, frame) for method, points in maps.items()}
+            view: {method: draw_cloud(points, *angles, SIZE, frame) for method, points in coloured.items()}
             for view, angles in VIEWS.items()
         }
+
+
+def _by_height(points: Cloud, frame: Cloud) -> Cloud:
+    """Blue at the bottom of `frame` and red at its top, since the images' own colours are often dark or grey."""
+    top, bottom = np.percentile(frame[:, 1], (1, 99))
+    levels = np.interp(points[:, 1], (top, bottom + 1e-3), (235, 30)).astype(np.uint8)
+    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_TURBO)[..., ::-1]
+    return np.column_stack([points, packed_colours(np.ascontiguousarray(palette, np.uint8)).ravel()[levels]])

@@ -29,9 +29,10 @@ _LEGENDS = {
     CONSISTENCY: "Confirmed: the share of the image whose depth another frame gives too. Contradicted: points that "
     f"another frame or the right image disagrees with. Score: confirmed pixels, less {WRONG_POINT_COST:g} for each "
     "contradicted one, in per cent of the image. Flicker: points that the other frame lacks.",
-    ALL: "Bad-n: off by more than n px. D1: by more than 3 px and 5 %. SEE: the error at depth edges, against the "
-    "nearest surface. Flying: edge pixels in the empty space between two surfaces. Photometric error: grey levels "
-    "between a pixel and its match. Bold is best. Density, flicker and photometric error do not tell which is.",
+    "truth": "Bad-n: off by more than n px. D1: by more than 3 px and 5 %. SEE: the error at depth edges, against the "
+    "nearest surface. Flying: edge pixels in the empty space between two surfaces.",
+    ALL: "Photometric error: grey levels between a pixel and its match. The best figure of a row is bold. Density, "
+    "flicker and photometric error have none, since a worse cloud often has the better figure.",
 }
 _RANKINGS = {
     pictures.BY_TRUTH: "bad-2 over all pixels",
@@ -54,8 +55,8 @@ def write_report(
     legend = "".join(f'<span class="key {method}">{escape(name)}</span>' for method, name in names.items())
     tiles = "".join(f"<div><dt>{name}</dt><dd>{escape(text)}</dd></div>" for name, text in facts(summary).items())
     notes = "".join(f"<li>{escape(note)}</li>" for note in summary["notes"])
-    ours = summary["methods"][OURS]
-    legends = "".join(f'<p class="hint">{text}</p>' for group, text in _LEGENDS.items() if ours.get(group))
+    present = {**summary["methods"][OURS], "truth": summary["pairs_with_truth"]}
+    legends = "".join(f'<p class="hint">{text}</p>' for group, text in _LEGENDS.items() if present.get(group))
     verdict = f'<p id="verdict" class="card">{escape(summary["verdict"])}</p>' if "verdict" in summary else ""
     inputs = {**summary.get("topics", {}), **summary["settings"]}
     page = f"""<!DOCTYPE html>
@@ -107,8 +108,8 @@ def _fused_map(preview: MapPreview, names: dict[str, str]) -> str:
     poses = "the bag's poses" if preview.has_poses else "the motion found in the images"
     return f"""<section id="map"><h2>The fused map <small>of {preview.frames} frames, by {poses}</small></h2>
 <div class="card">{"".join(f'<div class="maps">{row}</div>' for row in rows)}
-<p class="hint">One point in each cube of {100 * preview.voxel_size:.3g} cm. Wrong depth shows as thick walls, and as
-streaks and specks in free space.</p></div></section>"""
+<p class="hint">One point in each cube of {100 * preview.voxel_size:.3g} cm, from blue (low) to red (high). Wrong
+depth shows as thick walls, and as streaks and specks in free space.</p></div></section>"""
 
 
 def _frames(gallery: Gallery, names: dict[str, str]) -> str:
