@@ -1,5 +1,6 @@
 """Matches a pair of image files into a folder of results."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -25,6 +26,7 @@ RESULT_NAMES = (
     *("disparity.pfm", "confidence.png", "valid.png", "preview.png", "labels.png"),
     *("depth.png", "cloud.ply", "cloud.png", "left_rectified.png", "right_rectified.png"),
 )
+_MOST_POINTS_DRAWN = 1_000_000  # more than the picture has pixels
 
 
 def match_files(
@@ -83,7 +85,8 @@ def _write_match(folder: Path, left: Image, result: MatchResult) -> None:
 def _write_geometry(folder: Path, frame: Frame) -> None:
     write_png(folder / "depth.png", frame.depth_millimetres())
     write_ply(folder / "cloud.ply", frame.result.points)
-    write_png(folder / "cloud.png", draw_cloud(frame.result.points))
+    step = math.ceil(math.sqrt(frame.result.valid.size / _MOST_POINTS_DRAWN))
+    write_png(folder / "cloud.png", draw_cloud(frame.result.points[::step, ::step]))
 
 
 def _write_pfm(path: Path, values: NDArray[np.float32]) -> None:
