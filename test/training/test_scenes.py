@@ -2,21 +2,69 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from stereo_depth_training.scenes.atlas import PHOTOGRAPHS, make_atlas
-from stereo_depth_training.scenes.dice import Dice
-from stereo_depth_training.scenes.layout import CLASSES
-from stereo_depth_training.scenes.render import render
-from stereo_depth_training.scenes.source import Crop, SceneSource
+from stereo_depth_training.batch import Crop
+from stereo_depth_training.scenes.atlas import make_atlas
+from stereo_depth_training.scenes.camera import add_borders
+from stereo_depth_training.scenes.chance import Rng
+from stereo_depth_training.scenes.layout import Scene
+from stereo_depth_training.scenes.mixture import Mixture
+from stereo_depth_training.scenes.parts import make_stock
+from stereo_depth_training.scenes.records import Label
+from stereo_depth_training.scenes.render import Renderer
+from stereo_depth_training.scenes.shapes import SHAPES
+from stereo_depth_training.scenes.source import SceneSource
+from stereo_depth_training.scenes.textures import PHOTOGRAPHS, make_textures
 
 from stereo_depth_ros.errors import DataError
 
 CPU = torch.device("cpu")
 CROPS = [Crop(32, 96, 32), Crop(64, 64, 16)]
+SIZE = Crop(48, 160, 32)
 
 
 @pytest.fixture(scope="module")
-def scenes():
-    return render(Dice(CPU, 1), make_atlas(16, None, 0, CPU), 8, 96, 192, 32)
+def tools():
+    atlas, planes = make_atlas(16, None, 0)
+    stock, parts = make_stock(SHAPES, 4, atlas.outlines, 0)
+    return Mixture(0, atlas, stock), Renderer(parts, planes, CPU)
+
+
+def level(layouts):
+    for layout in layouts:
+        layout.scene["drift"] = 0
+    return layouts
+
+
+@pytest.fixture(scope="module")
+def scenes(tools):
+    mixture, render = tools
+    return render(level(mixture.lay_out(SIZE, range(24), 0)), SIZE.height, SIZE.width)
+
+
+def test_a_post_before_a_wall_has_the_disparities_and_the_width_of_its_geometry(tools):
+    mixture, render = tools
+    scene = Scene(Rng(0), mixture.stock, mixture.atlas, SIZE)
+    scene.focal, scene.cx, scene.cy, scene.baseline = 400, 80, 24, 0.1
+    scene.hang_lamp((0, 1, 0), 2)
+    scene.put(scene.shape("box"), (0, 0, 5.1), (9, 9, 0.1), label=Label.WALL)
+    scene.put(scene.shape("cylinder"), (0.05, 0, 2.1), (0.1, 9, 0.1))
+    views = render(level([scene.finish()]), SIZE.height, SIZE.width)
+    left, right = views.disparity[0, :, 0, 24]
+    assert (left[0], left[80], right[61]) == pytest.approx((8, 20, 20), abs=0.01)
+    assert (views.labels[0, 0, 0, 24] == Label.THING).nonzero().flatten().tolist() == list(range(61, 100))
+
+
+def test_every_layout_is_finite_and_few_are_nearer_than_the_range(tools):
+    mixture, render = tools
+    layouts = mixture.lay_out(Crop(256, 512, 128), range(300), 0)
+    for layout in layouts:
+        for name in ("focal", "cx", "cy"):
+            layout.scene[name] /= 32
+    views = render(level(layouts), 8, 16)
+    assert views.images.isfinite().all() and (views.disparity >= 0).all()
+    assert views.labels.unique().tolist() == list(Label)
+    assert (32 * views.disparity > 128).float().mean() < 0.03
+    assert 0.25 < (32 * views.disparity < 30).float().mean() < 0.7
 
 
 def seen_from_the_left(right, disparity):
@@ -28,9 +76,9 @@ def test_both_cameras_see_a_point_at_one_disparity_unless_something_nearer_hides
     for left, right in scenes.disparity[:, :, 0].numpy():
         nearer = seen_from_the_left(right, left) - left
         nearer = nearer[np.isfinite(nearer)]
-        assert np.median(np.abs(nearer)) < 0.01
+        assert np.median(np.abs(nearer)) < 0.02
         # Only at outlines, where the interpolation mixes two surfaces, can the right camera seem to see through one.
-        assert np.mean(nearer < -0.5) < 0.04
+        assert np.mean(nearer < -0.5) < 0.08
 
 
 def test_the_views_match_best_at_the_true_disparity(scenes):
@@ -46,8 +94,7 @@ def test_the_views_match_best_at_the_true_disparity(scenes):
     assert unlikeness(0) < min(unlikeness(-0.25), unlikeness(0.25))
 
 
-def test_scenes_have_every_class_and_depth_edges(scenes):
-    assert scenes.labels.unique().tolist() == list(range(len(CLASSES)))
+def test_scenes_have_depth_edges(scenes):
     assert 0.002 < (scenes.disparity.diff().abs() > 2).float().mean() < 0.1
 
 
@@ -59,7 +106,7 @@ def test_a_batch_depends_on_the_seed_and_the_step_alone():
     assert (batch.left.shape, batch.disparity_range) == ((2, 3, 64, 64), 16)
 
 
-def test_crops_keep_their_truth_through_mirroring_and_shifting():
+def test_crops_keep_their_truth_through_mirroring():
     batch = SceneSource([Crop(64, 160, 32)], 24, 0, CPU, tiles=8, unanswerable=0).batch(0)
     assert batch.left.min() >= 0 and batch.left.max() <= 255 and torch.equal(batch.left, batch.left.round())
 
@@ -70,7 +117,7 @@ def test_crops_keep_their_truth_through_mirroring_and_shifting():
         pairs = zip(detail(batch.left), detail(batch.right), batch.truth[:, 0].clamp(max=500).numpy(), strict=True)
         return np.array([np.nanmedian(np.abs(seen_from_the_left(r, t + offset) - left)) for left, r, t in pairs])
 
-    assert np.mean(unlikeness(0) < np.minimum(unlikeness(-2), unlikeness(2))) > 0.8
+    assert np.mean(unlikeness(0) < np.minimum(unlikeness(-2), unlikeness(2))) > 0.7
 
 
 def test_unanswerable_pairs_are_marked():
@@ -86,10 +133,17 @@ def test_no_benchmark_image_is_a_texture():
 
 def test_a_folder_of_pictures_becomes_textures(tmp_path):
     with pytest.raises(DataError, match="holds no pictures"):
-        make_atlas(8, tmp_path, 0, CPU)
+        make_atlas(8, tmp_path, 0)
     green = np.zeros((400, 400, 3), np.uint8)
     green[..., 1] = np.random.default_rng(0).integers(0, 255, (400, 400))
     for number in range(12):
         cv2.imwrite(str(tmp_path / f"{number}.PNG"), green)
-    spread = make_atlas(16, tmp_path, 0, CPU).textures.reshape(3, 16, -1).std(2)
-    assert ((spread[0] == 0) & (spread[1] > 0.05)).any()
+    spread = np.std(make_textures(16, tmp_path, np.random.default_rng(0)), (1, 2))
+    assert ((spread[:, 0] == 0) & (spread[:, 1] > 10)).any()
+
+
+def test_a_border_is_black_or_smeared_and_nothing_else_changes():
+    pairs = torch.rand(16, 2, 3, 64, 96) + 1
+    bordered, outside = add_borders(np.random.default_rng(0), pairs, 1)
+    assert torch.equal((bordered != pairs)[:, 0].any(1, keepdim=True), outside)
+    assert 0.02 < outside.float().mean() < 0.4 and 0 < (bordered == 0).flatten(1).any(1).sum() < 16

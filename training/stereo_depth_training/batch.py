@@ -1,11 +1,21 @@
 """What every source of data gives the trainer."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 NO_LABEL = 255
+
+
+@dataclass(frozen=True)
+class Crop:
+    height: int
+    width: int
+    disparity_range: int
 
 
 class Batch(NamedTuple):
@@ -24,3 +34,9 @@ class Batch(NamedTuple):
     def to(self, device: torch.device) -> "Batch":
         left, right, truth, labels = (tensor.to(device, non_blocking=True) for tensor in self[:4])
         return Batch(left, right, truth, labels, self.disparity_range)
+
+
+def upload(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """Through pinned memory, so that the host does not wait for a GPU."""
+    tensor = array if isinstance(array, Tensor) else torch.from_numpy(np.ascontiguousarray(array))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

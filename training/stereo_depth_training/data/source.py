@@ -11,10 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from stereo_depth_ros.evaluation.datasets import Sample
-from stereo_depth_training.batch import NO_LABEL, Batch
+from stereo_depth_training.batch import NO_LABEL, Batch, Crop, upload
 from stereo_depth_training.scenes.camera import photograph
-from stereo_depth_training.scenes.dice import Dice
-from stereo_depth_training.scenes.source import Crop
 
 _STEPS_AHEAD = 4
 _PAIRS_KEPT = 16
@@ -48,10 +46,10 @@ class PairSource:
             coming: self._pending.get(coming) or self._request(coming) for coming in range(step, step + _STEPS_AHEAD)
         }
         cut = [future.result() for future in self._pending[step]]
-        pairs, truth, labels = (torch.stack(parts).to(self._device) for parts in zip(*cut, strict=True))
+        pairs, truth, labels = (upload(torch.stack(parts), self._device) for parts in zip(*cut, strict=True))
         pairs = pairs.float()
         if self._augment:
-            pairs = photograph(Dice(self._device, self._seed, _CAMERA, step, self._rank), pairs / 255)
+            pairs, _ = photograph(np.random.default_rng([self._seed, _CAMERA, step, self._rank]), pairs / 255)
         disparity_range = self._crops[step % len(self._crops)].disparity_range
         return Batch(pairs[:, 0].contiguous(), pairs[:, 1].contiguous(), truth, labels.long(), disparity_range)
 

@@ -1,1 +1,1 @@
-"""Generated stereo scenes with exact truth, rendered with torch on the training device."""
+"""Generated stereo scenes with exact truth, ray-traced by one Numba kernel on a CPU or a GPU."""

@@ -1,119 +1,169 @@
-"""What stands where in a scene.
-
-Scenes are laid out in (x, y, disparity), in pixels, with x as the left camera sees it. Planes stay planes in that space
-and quadrics quadrics, and all the rays of one camera are parallel.
-"""
+"""A scene while it is laid out: its camera, its light and what stands in it."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-from stereo_depth_training.scenes.dice import Dice
-
-CLASSES = ("ground", "wall", "box", "cylinder", "ball", "cut-out")
-PLANES = 4
-
-
-class Solids(NamedTuple):
-    """N solids of about one size in each of B scenes. Each is a unit shape in coordinates of its own."""
-
-    centre: Tensor
-    """[B, N, 3]"""
-    to_local: Tensor
-    """[B, N, 3, 3]"""
-    round_axes: Tensor
-    """[B, N, 3]: none for a box, two for a cylinder, three for a ball."""
-    outline: Tensor
-    """[B, N]: the tile that a cut-out is cut by, negative for the others."""
-    label: Tensor
-    reach: int
-    """No solid extends further than this from its centre, in x and y."""
+from stereo_depth_training.batch import Crop
+from stereo_depth_training.scenes.atlas import Atlas
+from stereo_depth_training.scenes.chance import Rng
+from stereo_depth_training.scenes.materials import Look, make_materials
+from stereo_depth_training.scenes.parts import UPRIGHT, Shape, Stock, Triple
+from stereo_depth_training.scenes.records import (
+    INSTANCE,
+    MATERIAL,
+    MOST_INSTANCES,
+    SCENE,
+    SLOTS,
+    Label,
+    place_cubes,
+    rotations,
+)
 
 
 class Layout(NamedTuple):
-    planes: Tensor
-    """[B, PLANES, 3]: the ground, the back wall and two more walls, each as disparity = (x, y, 1) · plane."""
-    solids: list[Solids]
+    scene: NDArray[np.void]
+    instances: NDArray[np.void]
+    materials: NDArray[np.void]
 
 
-def lay_out(dice: Dice, scenes: int, height: int, width: int, disparity_range: int) -> Layout:
-    nearest = disparity_range * dice.uniform((scenes, 1), 0.45, 0.97)
-    farthest = nearest * dice.uniform((scenes, 1)) ** 2 * 0.6 + 0.5
-    planes = _planes(dice, height, width, farthest, nearest)
-    clutter = dice.uniform((scenes, 1), 0.25, 1.0) * dice.chance((scenes, 1), 0.96)
-    area = height * width
-    solids = [
-        _solids(dice, planes, nearest, clutter, height, width, reach, math.ceil(cover * area / (2 * reach) ** 2))
-        for reach, cover in ((176, 4.5), (80, 4.0), (32, 1.0))
-    ]
-    # One scene in eight has an obstacle nearer than the range.
-    too_near = dice.chance(scenes, 0.125)
-    centre = solids[0].centre
-    centre[:, 0, 2] = torch.where(too_near, disparity_range * dice.uniform(scenes, 1.0, 1.8), centre[:, 0, 2])
-    return Layout(planes, solids)
+@dataclass
+class Placed:
+    shape: Shape
+    centre: Triple
+    half: Triple
+    angles: Triple
+    label: Label
+    look: Look
+    distance: float
+    """Where its texture is about as fine as the pixels."""
+    faces_camera: bool = False
+    """Its angles count from the camera's axes, not the scene's."""
+    slats: tuple[float, float, float] = (0, 0, 0)
+    """How many across and down, and the solid share of each period."""
 
 
-def _planes(dice: Dice, height: int, width: int, farthest: Tensor, nearest: Tensor) -> Tensor:
-    shape = farthest.shape
-    span = nearest - farthest
+class Scene:
+    """The image is a window of a larger one, so its principal point may lie anywhere."""
 
-    def plane(across: Tensor, down: Tensor, top: Tensor) -> Tensor:
-        """`top` is the disparity in the corner where it is highest."""
-        return torch.cat([across, down, top - (across * width).relu() - (down * height).relu()], 1)
+    def __init__(self, rng: Rng, stock: Stock, atlas: Atlas, size: Crop) -> None:
+        self.rng, self.size, self._stock, self._atlas = rng, size, stock, atlas
+        whole = rng.log_uniform(max(size.width, 600), max(size.width, 1300))
+        self.focal = whole * rng.uniform(0.5, 0.95)
+        self.cx = size.width / 2 + rng.around((whole - size.width) / 2)
+        self.cy = size.height / 2 + rng.around(max(0.6 * whole - size.height, 0) / 2)
+        self.baseline = 0.1
+        self.placed: list[Placed] = []
+        self.record = np.zeros((), SCENE)
+        self.blank_share, self.flat_light, self.indoors = rng.uniform(0, 0.7), False, True
+        self.aim(0, UPRIGHT)
 
-    def sometimes(wall: Tensor, probability: float) -> Tensor:
-        return torch.where(dice.chance(shape, probability), wall, wall.new_tensor([0, 0, -1]))
+    def aim(self, height: float, angles: Triple) -> None:
+        """With no angles the camera looks along z. A positive pitch looks down."""
+        self.origin = np.array([0, height, 0], float)
+        self.rotation = rotations(angles)
+        self.axes = self.rotation.T * [[-1], [-1], [1]]
 
-    across = span / width * dice.uniform(shape, -0.8, 0.8) * dice.uniform(shape)
-    down = span / height * dice.uniform(shape, -0.3, 0.3) * dice.uniform(shape)
-    back = plane(across, down, farthest + across.abs() * width + down.abs() * height)
-    slope = dice.spread(shape, 0.05, 0.55)
-    ground = plane(slope * dice.normal(shape, 0.08), slope, farthest + span * dice.uniform(shape, 0.25, 1))
-    side = dice.spread(shape, 0.03, 0.35) * dice.normal(shape).sign()
-    wall = plane(side, dice.normal(shape, 0.01), farthest + span * dice.uniform(shape, 0.2, 0.8))
-    slant = plane(dice.normal(shape, 0.08), dice.normal(shape, 0.12), farthest + span * dice.uniform(shape, 0.2, 0.7))
-    return torch.stack([sometimes(ground, 0.6), back, sometimes(wall, 0.35), sometimes(slant, 0.25)], 1)
+    def ray(self, column: float, line: float) -> NDArray[np.float64]:
+        """1 m deep."""
+        return np.asarray([(column - self.cx) / self.focal, (line - self.cy) / self.focal, 1] @ self.axes)
 
+    def any_ray(self, margin: float = 0.1) -> NDArray[np.float64]:
+        across, down = (self.rng.uniform(-margin, 1 + margin) for _ in range(2))
+        return self.ray(across * self.size.width, down * self.size.height)
 
-def _solids(
-    dice: Dice, planes: Tensor, nearest: Tensor, clutter: Tensor, height: int, width: int, reach: int, count: int
-) -> Solids:
-    shape = (len(planes), count)
-    x, y = dice.uniform(shape, 0, width + 20), dice.uniform(shape, -reach / 4, height + reach / 4)
-    behind = (torch.stack([x, y, torch.ones_like(x)], -1) @ planes.transpose(1, 2)).amax(-1)
-    disparity = behind + (nearest - behind).relu() * dice.uniform(shape) ** 1.15 * 0.9
-    disparity = torch.where(dice.uniform(shape) < clutter, disparity, -1000.0)
+    def corner_rays(self) -> list[NDArray[np.float64]]:
+        return [self.ray(column, line) for column in (0, self.size.width) for line in (0, self.size.height)]
 
-    label = torch.bucketize(dice.uniform(shape), x.new_tensor([0.32, 0.52, 0.62])) + 2
-    cut_out = label == 5
-    size = dice.uniform((*shape, 3), 0.3, 1)
-    rod = (dice.chance(shape, 0.4) & (label < 4))[..., None]
-    thickness = dice.spread((*shape, 1), 1.5, 18) / reach
-    size = torch.where(rod, torch.cat([thickness, torch.ones_like(thickness), thickness], -1), size)
-    size[..., 2] = torch.where(cut_out | (dice.chance(shape, 0.25) & (label == 2)), 0.01, size[..., 2])
+    def set_baseline(self, nearest: float, disparity: float) -> None:
+        self.baseline = min(disparity, 0.97 * self.size.disparity_range) * nearest / self.focal
 
-    upright = dice.chance(shape, 0.55)
-    roll = torch.where(
-        upright, dice.normal(shape, 0.04) + math.pi / 2 * dice.chance(shape, 0.3), dice.uniform(shape, 0, 6.3)
-    )
-    pitch = dice.normal(shape, 0.55) * torch.where(upright, 0.5, 1.0)
-    axes = (
-        _rotation(roll, 0, 1) @ _rotation(pitch, 1, 2) @ _rotation(dice.normal(shape, 0.6), 0, 2) * size[..., None, :]
-    )
-    extent = axes.abs().sum(-1)
-    scale = 0.93 * reach * dice.uniform(shape, 0.55, 1) / extent[..., :2].amax(-1)
-    # Disparity per pixel of depth: baseline over distance, but never so much that the solid leaves its window.
-    relief = torch.minimum(dice.spread(shape, 0.025, 0.3), 0.14 * reach / (scale * extent[..., 2]))
-    axes = axes * torch.stack([scale, scale, scale * relief], -1)[..., None]
-    round_axes = torch.stack([(label == 3) | (label == 4), label == 4, (label == 3) | (label == 4)], -1).float()
-    outline = torch.where(cut_out, dice.uniform(shape), -1.0)
-    return Solids(torch.stack([x, y, disparity], -1), torch.linalg.inv(axes), round_axes, outline, label, reach)
+    def depth(self, disparity: float) -> float:
+        return self.focal * self.baseline / disparity
 
+    def shape(self, name: str) -> Shape:
+        return self.rng.choice(self._stock[name])
 
-def _rotation(angle: Tensor, first: int, second: int) -> Tensor:
-    matrix = torch.eye(3, device=angle.device).repeat(*angle.shape, 1, 1)
-    matrix[..., first, first] = matrix[..., second, second] = angle.cos()
-    matrix[..., first, second], matrix[..., second, first] = -angle.sin(), angle.sin()
-    return matrix
+    def put(
+        self,
+        shape: Shape,
+        centre: Triple,
+        half: Triple,
+        angles: Triple = UPRIGHT,
+        label: Label = Label.THING,
+        look: Look = Look.ANY,
+        distance: float | None = None,
+    ) -> Placed:
+        placed = Placed(shape, centre, half, angles, label, look, distance or math.dist(centre, self.origin))
+        self.placed.append(placed)
+        return placed
+
+    def finish(self) -> Layout:
+        placed, rng = self.placed[:MOST_INSTANCES], self.rng
+        instances, materials = np.zeros(MOST_INSTANCES, INSTANCE), np.zeros((MOST_INSTANCES, SLOTS), MATERIAL)
+        used = instances[: len(placed)]
+        turns, halves = rotations([one.angles for one in placed]), np.array([one.half for one in placed])
+        facing = [one.faces_camera for one in placed]
+        turns[facing] = self.rotation @ turns[facing]
+        place_cubes(used, [one.centre for one in placed], turns * halves[:, None])
+        used["half"] = halves
+        used["slats"], used["duty"] = [one.slats[:2] for one in placed], [one.slats[2] for one in placed]
+        used["first"], used["last"], used["label"] = np.array([(*one.shape[:2], one.label) for one in placed]).T
+        looks, distances = np.array([one.look for one in placed]), np.array([one.distance for one in placed])
+        materials[: len(placed)] = make_materials(
+            np.random.default_rng(rng.getrandbits(64)),
+            self._atlas,
+            looks,
+            distances / self.focal,
+            self.blank_share,
+            matte=self.flat_light or rng.chance(0.25),
+        )
+        self._describe(instances=len(placed), origin=self.origin, axes=self.axes)
+        self._describe(focal=self.focal, cx=self.cx, cy=self.cy, baseline=self.baseline)
+        drift = rng.weighted({0.05: 0.55, 0.2: 0.3, 0.55: 0.15})
+        offset, roll = rng.gauss(0, drift), rng.gauss(0, drift)
+        self._describe(drift=(offset - roll / 2, roll / self.size.width))
+        self._light(float(np.median(distances)))
+        return Layout(self.record, instances, materials)
+
+    def _describe(self, **fields: object) -> None:
+        for name, value in fields.items():
+            self.record[name] = value
+
+    def _light(self, distance: float) -> None:
+        rng, shaded = self.rng, float(not self.flat_light)
+        sky = rng.choice([(0.2, 0.4, 0.9), (0.6, 0.7, 0.9), (0.8, 0.8, 0.8), (1, 1, 1)])
+        glare = rng.log_uniform(0.3, 8)
+        self._describe(
+            gamma=0.5,
+            ambient=rng.log_uniform(0.12, 1),
+            daylight=[shaded * rng.around(0.4) for _ in range(3)],
+            occlusion=shaded * rng.sometimes(0.85, rng.uniform(0.4, 1)),
+            lamp_power=shaded * rng.log_uniform(0.15, 2),
+            shadow=rng.sometimes(0.8, rng.uniform(0.4, 1)),
+            smooth=rng.choice(self._atlas.smooth),
+            mottle=shaded * rng.uniform(0, 0.85) * rng.random(),
+            mottle_size=distance * rng.log_uniform(1, 6),
+            mottle_edge=rng.log_uniform(0.3, 2) if rng.chance(0.7) else rng.log_uniform(2, 15),
+            relit=rng.sometimes(0.06, rng.uniform(-0.8, 1.5)),
+            sky=[glare * channel for channel in sky],
+            horizon=[glare * (channel + rng.sometimes(shaded, 0.7 * (1 - channel))) for channel in sky],
+            clouds=rng.sometimes(0.4, glare * rng.uniform(0.2, 2)),
+        )
+        if self.indoors and rng.chance(0.25):
+            self._describe(
+                gamma=rng.uniform(0.5, 0.9),
+                dots=rng.choice(self._atlas.dots),
+                dot_power=rng.log_uniform(0.12, 3) * distance**1.5 * self.record["ambient"],
+                dot_scale=rng.log_uniform(0.7, 1.5),
+                dot_angle=rng.choice([0, rng.around(0.05), rng.around(math.pi)]),
+                dot_warp=rng.sometimes(0.7, rng.around(0.2)),
+                dot_place=rng.around(0.5),
+            )
+
+    def hang_lamp(self, place: Triple, reach: float) -> None:
+        size = self.rng.sometimes(0.8, self.rng.log_uniform(0.003, 0.12)) * reach
+        self._describe(lamp=place, lamp_reach=reach, lamp_size=size if self.indoors else 0.1 * size)

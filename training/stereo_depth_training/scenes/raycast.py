@@ -1,91 +1,145 @@
-"""Which surface each ray of a camera meets, and at what disparity."""
+"""Where a ray meets the scene, and how near other surfaces are to a point."""
 
-import torch
-from torch import Tensor
+import math
+from typing import Any
 
-from stereo_depth_training.scenes.atlas import Atlas, sample
-from stereo_depth_training.scenes.layout import PLANES, Layout, Solids
+import numpy as np
 
-SAMPLES = 2
-"""Rays across a pixel, so that an outline falls between pixels as it does in a camera."""
-_STEPS = 4096
-_SURFACES = 4096
+from stereo_depth_training.scenes.atlas import lookup
+from stereo_depth_training.scenes.kernel import (
+    FAR,
+    ONE,
+    ZERO,
+    Record,
+    Vector,
+    along,
+    dot,
+    fraction,
+    jit,
+    load,
+    mapped,
+    row,
+    times,
+)
+from stereo_depth_training.scenes.textures import TILE
 
-
-def column_positions(columns: Tensor) -> Tensor:
-    return (columns + 0.5) / SAMPLES - 0.5
-
-
-def cast(layout: Layout, atlas: Atlas, height: int, width: int, view: int) -> tuple[Tensor, Tensor]:
-    """The disparity and the surface's number, [B, height, SAMPLES * width]. `view` is 0 for left and 1 for right."""
-    device = layout.planes.device
-    x = column_positions(torch.arange(SAMPLES * width, device=device))
-    y = torch.arange(height, device=device)[:, None]
-    across, down, constant = layout.planes[..., None, None].unbind(2)
-    shrink = 1 - view * across
-    nearest, surface = (across / shrink * x + (down * y + constant) / shrink).max(1)
-    # Disparity and surface in one number, so that a maximum is the depth test.
-    buffer = _key(nearest.clamp(min=0), surface)
-    first = PLANES
-    for solids in layout.solids:
-        _draw(buffer, solids, first, atlas, view)
-        first += solids.centre.shape[1]
-    return (buffer // _SURFACES) / _STEPS, buffer % _SURFACES
+_TINY, _HALF, _RADIUS = np.float32(1e-12), np.float32(0.5), np.float32(TILE / 2 - 1)
 
 
-def _key(disparity: Tensor, surface: Tensor) -> Tensor:
-    return (disparity * _STEPS + 0.5).long() * _SURFACES + surface
+@jit
+def to_unit(cube: Record, point: Vector) -> Vector:
+    """A point in the coordinates of an instance's or a part's unit cube."""
+    return mapped(cube.to_unit, along(point, load(cube.centre), -ONE))
 
 
-def _draw(buffer: Tensor, solids: Solids, first: int, atlas: Atlas, view: int) -> None:
-    _, height, columns = buffer.shape
-    for cut in (False, True):
-        scene, number = torch.nonzero((solids.centre[..., 2] > 0) & ((solids.outline >= 0) == cut), as_tuple=True)
-        if not len(scene):
+@jit
+def trace(instances: Record, parts: Record, planes: Any, origin: Vector, ray: Vector, limit: Any) -> Any:
+    """How many times `ray` it is to the first surface before `limit`, and its instance and part, or else -1."""
+    nearest, hit_instance, hit_part = np.float32(limit), -1, -1
+    for number in range(len(instances)):
+        instance = instances[number]
+        if not _passes(instance, origin, ray):
             continue
-        centre, to_local = solids.centre[scene, number], solids.to_local[scene, number]
-        middle = centre[:, 0] - view * centre[:, 2]
-        row = _window(centre[:, 1], 2 * solids.reach, height)[:, :, None]
-        column = _window(SAMPLES * middle, int(2.15 * SAMPLES * solids.reach), columns)[:, None, :]
-        x, y = column_positions(column) - middle[:, None, None], row - centre[:, 1, None, None]
-        matrix = to_local[..., None, None]
-        origin = [matrix[:, axis, 0] * x + matrix[:, axis, 1] * y for axis in range(3)]
-        direction = [matrix[:, axis, 2] + view * matrix[:, axis, 0] + 1e-9 for axis in range(3)]
-        if cut:
-            depth, hit = _meet_cut_out(origin, direction, solids.outline[scene, number, None, None], atlas)
-        else:
-            depth, hit = _meet_solid(origin, direction, solids.round_axes[scene, number, :, None, None].unbind(1))
-        disparity = torch.where(hit, depth + centre[:, 2, None, None], -1.0)
-        place = (scene[:, None, None] * height + row) * columns + column
-        keys = _key(disparity, first + number[:, None, None])
-        buffer.view(-1).scatter_reduce_(0, place.flatten(), keys.flatten(), "amax")
+        start, direction = to_unit(instance, origin), mapped(instance.to_unit, ray)
+        entry, leave = _through_cube(start, direction)
+        if entry > leave or leave < ZERO or entry > nearest:
+            continue
+        for index in range(instance.first, instance.last):
+            part = parts[index]
+            if _passes(part, start, direction):
+                distance = _meet(part, instance, planes, to_unit(part, start), mapped(part.to_unit, direction))
+                if distance < nearest:
+                    nearest, hit_instance, hit_part = distance, number, index
+    return nearest, hit_instance, hit_part
 
 
-def _window(middle: Tensor, size: int, limit: int) -> Tensor:
-    size = min(size, limit)
-    return (middle - size / 2).long().clamp(0, limit - size)[:, None] + torch.arange(size, device=middle.device)
+@jit
+def _passes(cube: Record, origin: Vector, ray: Vector) -> Any:
+    """Whether the line goes through the bounding sphere."""
+    x, y, z = along(origin, load(cube.centre), -ONE)
+    cross = y * ray[2] - z * ray[1], z * ray[0] - x * ray[2], x * ray[1] - y * ray[0]
+    return dot(cross, cross) <= cube.radius * cube.radius * dot(ray, ray)
 
 
-def _meet_cut_out(
-    origin: list[Tensor], direction: list[Tensor], outline: Tensor, atlas: Atlas
-) -> tuple[Tensor, Tensor]:
-    depth = -origin[2] / direction[2]
-    u, v = (origin[axis] + depth * direction[axis] for axis in (0, 1))
-    solid = sample(atlas.outlines, outline, u.clamp(-1, 1), v.clamp(-1, 1))[0] > 0.5
-    return depth, solid & (torch.maximum(u.abs(), v.abs()) < 1)
+@jit
+def _through_cube(origin: Vector, ray: Vector) -> tuple[Any, Any]:
+    entry, leave = _through_slab(origin[0], ray[0], -FAR, FAR)
+    entry, leave = _through_slab(origin[1], ray[1], entry, leave)
+    return _through_slab(origin[2], ray[2], entry, leave)
 
 
-def _meet_solid(origin: list[Tensor], direction: list[Tensor], round_axes: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-    """The unit cube, cut by the unit ball of the round axes."""
-    rounded = [axis * along for axis, along in zip(round_axes, direction, strict=True)]
-    a = rounded[0] ** 2 + rounded[1] ** 2 + rounded[2] ** 2 + 1e-12
-    middle = sum(start * (-along / a) for start, along in zip(origin, rounded, strict=True))
-    miss = sum(
-        (axis * start + middle * along) ** 2 for axis, start, along in zip(round_axes, origin, rounded, strict=True)
-    )
-    half = ((1 - torch.as_tensor(miss)).relu() / a).sqrt()
-    front, back = middle + half, middle - half
-    for start, along in zip(origin, direction, strict=True):
-        crossing, slab = start / -along, 1 / along.abs()
-        front, back = torch.minimum(front, crossing + slab), torch.maximum(back, crossing - slab)
-    return front, front > back
+@jit
+def _through_slab(start: Any, step: Any, entry: Any, leave: Any) -> tuple[Any, Any]:
+    inverse = ONE / (step if abs(step) > _TINY else _TINY)
+    first, second = (-ONE - start) * inverse, (ONE - start) * inverse
+    return max(entry, min(first, second)), min(leave, max(first, second))
+
+
+@jit
+def _meet(part: Record, instance: Record, planes: Any, origin: Vector, ray: Vector) -> Any:
+    entry, leave = _through_cube(origin, ray)
+    if entry > leave or leave < ZERO:
+        return FAR
+    quadric = load(part.quadric)
+    a = dot(times(quadric, ray), ray)
+    if a > _TINY:
+        # Counted from the cube's face, where float32 is precise enough for a thin rod far away.
+        start = along(origin, ray, entry)
+        b = dot(times(quadric, ray), start) + _HALF * part.taper * ray[1]
+        square = b * b - a * (dot(times(quadric, start), start) + part.taper * start[1] - ONE)
+        if square < ZERO:
+            return FAR
+        root = math.sqrt(square)
+        entry, leave = entry + max(ZERO, (-b - root) / a), min(leave, entry + (root - b) / a)
+    if entry > leave or entry < ZERO:
+        return FAR
+    if _is_solid(part, instance, planes, along(origin, ray, entry)):
+        return entry
+    return leave if _is_solid(part, instance, planes, along(origin, ray, leave)) else FAR
+
+
+@jit
+def _is_solid(part: Record, instance: Record, planes: Any, point: Vector) -> Any:
+    if part.outline:
+        return lookup(planes, part.outline, (point[0] + ONE) * _RADIUS + ONE, (point[1] + ONE) * _RADIUS + ONE, 0) > 0
+    if instance.duty == ZERO:
+        return True
+    across, down = instance.slats[0], instance.slats[1]
+    upright = across > ZERO and fraction(_HALF * point[0] * across) < instance.duty
+    return upright or (down > ZERO and fraction(_HALF * point[1] * down) < instance.duty)
+
+
+@jit
+def crowding(instances: Record, parts: Record, point: Vector, reach: Any) -> Any:
+    """0 where nothing is within `reach` of the point, up to 1 where a wide surface touches it."""
+    most = ZERO
+    for number in range(len(instances)):
+        instance = instances[number]
+        offset = along(point, load(instance.centre), -ONE)
+        if dot(offset, offset) > (instance.radius + reach) * (instance.radius + reach) or instance.duty > ZERO:
+            continue
+        inside, half = mapped(instance.to_unit, offset), load(instance.half)
+        if _gap(inside, half) > reach:
+            continue
+        shrink = ONE / half[0], ONE / half[1], ONE / half[2]
+        for index in range(instance.first, instance.last):
+            part = parts[index]
+            if part.outline:
+                continue
+            size = _size(part, 0, shrink), _size(part, 1, shrink), _size(part, 2, shrink)
+            width = size[0] + size[1] + size[2] - max(size[0], size[1], size[2])
+            most = max(most, min(ONE, width / reach) * (ONE - _gap(to_unit(part, inside), size) / reach))
+    return most
+
+
+@jit
+def _size(part: Record, axis: int, shrink: Vector) -> Any:
+    gradient = times(row(part.to_unit, axis), shrink)
+    return ONE / math.sqrt(dot(gradient, gradient))
+
+
+@jit
+def _gap(point: Vector, half: Vector) -> Any:
+    """Metres from a point, in the coordinates of a unit cube of this size, to the cube."""
+    beyond = max(abs(point[0]) - ONE, ZERO), max(abs(point[1]) - ONE, ZERO), max(abs(point[2]) - ONE, ZERO)
+    return math.sqrt(dot(times(beyond, half), times(beyond, half)))

@@ -1,112 +1,173 @@
-"""The colour of each ray: texture, the light on its face, shadows that cross surfaces, and reflections that move."""
+"""The light that comes back along a ray.
+
+Nothing here is random. Each of a pixel's samples takes its own point of the lamp, its own reach for the ambient
+occlusion and its own tilt of a reflection, the same in every pixel. So shadows are soft, and alike in both views.
+"""
 
 import math
+from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from stereo_depth_training.scenes.atlas import TILE, Atlas, sample
-from stereo_depth_training.scenes.dice import Dice
-from stereo_depth_training.scenes.layout import PLANES, Layout
-from stereo_depth_training.scenes.raycast import column_positions
+from stereo_depth_training.scenes.atlas import LEVELS, lookup
+from stereo_depth_training.scenes.kernel import (
+    FAR,
+    ONE,
+    ZERO,
+    Record,
+    Vector,
+    along,
+    dot,
+    fraction,
+    jit,
+    load,
+    mapped,
+    mapped_back,
+    row,
+    scaled,
+    times,
+    unit,
+    vector,
+)
+from stereo_depth_training.scenes.raycast import crowding, to_unit, trace
+from stereo_depth_training.scenes.records import Label
+from stereo_depth_training.scenes.textures import TILE
 
-
-class Shader:
-    """The materials and the light of a batch of scenes, which both views share."""
-
-    def __init__(self, dice: Dice, layout: Layout, atlas: Atlas) -> None:
-        self._atlas = atlas
-        scenes = len(layout.planes)
-
-        def per_surface(field: str) -> Tensor:
-            solids = torch.cat([getattr(group, field) for group in layout.solids], 1)
-            return torch.cat([solids.new_zeros(scenes, PLANES, *solids.shape[2:]), solids], 1)
-
-        self.labels = per_surface("label")
-        self.labels[:, 1:PLANES] = 1
-        shape = tuple(self.labels.shape)
-        to_local = per_surface("to_local")
-        self._local = torch.cat([to_local, -to_local @ per_surface("centre")[..., None]], -1).flatten(2)
-        self._round = per_surface("round_axes")
-        self._faces = dice.normal((*shape, 3), 0.25)
-
-        def shared(values: Tensor, probability: float) -> Tensor:
-            """Some surfaces look like the back wall, so that not every depth edge is an edge in the picture."""
-            alike = dice.uniform((*shape, 1)) < 2 * probability * dice.uniform((scenes, 1, 1))
-            return torch.where(alike, values[:, 1:2], values)
-
-        tint = dice.normal((*shape, 3)) * dice.spread((*shape, 1), 0.03, 0.5)
-        self._colour = shared((dice.uniform((*shape, 1), 0.06, 0.75) * tint.exp()).clamp(max=0.95), 0.15)
-        blank = dice.uniform((*shape, 1)) < dice.uniform((scenes, 1, 1), 0, 0.7)
-        blank[:, 1:PLANES] |= dice.chance((scenes, PLANES - 1, 1), 0.4)
-        contrast = torch.where(blank, dice.spread((*shape, 1), 0.012, 0.2), dice.uniform((*shape, 1), 0.3, 1.4))
-        aligned = dice.normal(shape, 0.05) + math.pi / 2 * dice.index(shape, 4)
-        angle = torch.where(dice.chance(shape, 0.5), aligned, dice.uniform(shape, 0, 2 * math.pi))
-        zoom = dice.spread(shape, 0.4, 1.4) * 2 / TILE
-        down = zoom * dice.spread(shape, 0.7, 1.4)
-        down[:, 0] *= dice.uniform(scenes, 1, 2.5)
-        mapping = [zoom * angle.cos(), down * angle.sin(), dice.uniform(shape, 0, 4)]
-        mapping += [-zoom * angle.sin(), down * angle.cos(), dice.uniform(shape, 0, 4)]
-        self._texture = torch.cat(
-            [shared(torch.cat([dice.uniform((*shape, 1)), contrast], -1), 0.1), torch.stack(mapping, -1)], -1
-        )
-        gloss = dice.chance(shape, 0.25) * dice.spread(shape, 0.03, 0.4)
-        self._gloss = torch.stack([gloss, dice.normal(shape, 6.0), dice.uniform(shape, 0, 4)], -1)
-
-        # What a shiny surface mirrors seems to lie behind it.
-        shine = dice.chance(shape, 0.3) * dice.chance((scenes, 1), 0.25) * dice.uniform(shape, 0.1, 0.9)
-        self._mirrored = torch.stack([shine, dice.uniform(shape), dice.uniform(shape, 0.15, 0.95)], -1)
-
-        each = (scenes, 1, 1)
-        self._light = (
-            dice.uniform(each),
-            dice.spread(each, 1 / 700, 1 / 150),
-            dice.normal(each, 3.0),
-            dice.normal(each, 3.0),
-        )
-        self._relit = dice.chance(each, 0.08) * dice.uniform(each, 0.1, 0.5)
-        self._shadow = dice.spread(each, 0.4, 12), dice.uniform(each, 0, 0.6) * dice.uniform(each)
-
-    def __call__(self, disparity: Tensor, surface: Tensor, view: int) -> Tensor:
-        """[B, 3, H, W] from 0 to about 1, for what `cast` gave."""
-        _, height, columns = disparity.shape
-        x = column_positions(torch.arange(columns, device=surface.device)) + view * disparity
-        y = torch.arange(height, device=surface.device)[:, None].float()
-        index = surface.flatten(1)
-
-        def looked_up(table: Tensor) -> list[Tensor]:
-            return [column.gather(1, index).view_as(surface) for column in table.unbind(-1)]
-
-        between = x - disparity / 2
-        tile, contrast, ux, uy, u0, vx, vy, v0 = looked_up(self._texture)
-        texture = sample(
-            self._atlas.textures, tile, _mirror(ux * between + uy * y + u0), _mirror(vx * between + vy * y + v0)
-        )
-        base = torch.stack(looked_up(self._colour))
-        colour = (base + texture * contrast * (0.4 + base)).clamp(min=0.01)
-
-        matrix = looked_up(self._local)
-        local = [matrix[i] * x + matrix[i + 1] * y + matrix[i + 2] * disparity + matrix[i + 3] for i in (0, 4, 8)]
-        facing = torch.ones_like(disparity)
-        for along, rounded, light in zip(local, looked_up(self._round), looked_up(self._faces), strict=True):
-            facing += light * along * torch.maximum(rounded, (along.abs() > 0.99).float())
-
-        lamp, zoom, slide_x, slide_y = self._light
-        hardness, darkness = self._shadow
-        field = self._field(lamp, zoom * (between + slide_x * disparity), zoom * (y + slide_y * disparity))
-        lit = facing.clamp(min=0.2) * (1 + 0.06 * field - darkness * torch.sigmoid(hardness * (field - 0.4)))
-        # In a few scenes the right view sees other light, as with glossy paint or a flickering lamp.
-        lit = lit * (1 + view * self._relit * (facing - 1 + 0.4 * field)).clamp(min=0.3)
-        gloss, slip, offset = looked_up(self._gloss)
-        highlight = gloss * (self._field(lamp, (between + view * slip) / 200 + offset, y / 200 + offset) - 0.5).relu()
-        shine, seen, depth = looked_up(self._mirrored)
-        behind = x - view * depth * disparity
-        reflection = sample(self._atlas.textures, seen, _mirror(behind / 150 + offset), _mirror(y / 90 + offset))
-        return (colour * lit + highlight + shine * reflection.relu()).transpose(0, 1)
-
-    def _field(self, tile: Tensor, u: Tensor, v: Tensor) -> Tensor:
-        return sample(self._atlas.light, tile, _mirror(u), _mirror(v))[0]
+SAMPLES = 5
+_SKY = int(Label.SKY)
+_WHITE = (ONE, ONE, ONE)
 
 
-def _mirror(position: Tensor) -> Tensor:
-    return (position - 4 * (position / 4).floor() - 2).abs() - 1
+@jit
+def radiance(
+    scene: Record, instances: Record, materials: Record, parts: Record, planes: Any, view: int, sample: int, ray: Vector
+) -> Any:
+    """Linear RGB, the depth and the label. `ray` is in the scene's axes, and 1 m deep."""
+    origin = along(load(scene.origin), row(scene.axes, 0), (view - 0.5) * scene.baseline)
+    stray = vector(math.cos(2.4 * sample), 0.5 * sample - 1, math.sin(2.4 * sample))
+    total, share, depth, label = (ZERO, ZERO, ZERO), ONE, FAR, _SKY
+    for bounce in range(2):
+        distance, number, index = trace(instances, parts, planes, origin, ray, FAR)
+        if number < 0:
+            return along(total, _sky(scene, planes, unit(ray)), share), depth, label
+        instance, part = instances[number], parts[index]
+        if bounce == 0:
+            depth, label = distance, instance.label
+        material, point, ray = materials[number, part.slot], along(origin, ray, distance), unit(ray)
+        normal, smooth, u, v = _surface(instance, part, point, ray, material.softness)
+        facing = max(-dot(normal, ray), np.float32(0.02))
+        footprint = (depth + bounce * distance) / (scene.focal * math.sqrt(facing))
+        albedo = _albedo(material, planes, u, v, footprint * 2 ** (sample / SAMPLES - 0.4))
+        origin, ray = along(point, normal, 3e-4 * depth), along(ray, smooth, -2 * dot(ray, smooth))
+
+        lamp = along(along(load(scene.lamp), stray, scene.lamp_size), origin, -ONE)
+        power = scene.lamp_power / (1 + dot(lamp, lamp) / scene.lamp_reach**2)
+        ambient = scene.ambient * (1 + dot(smooth, load(scene.daylight)))
+        slant = max(dot(smooth, unit(lamp)), ZERO)
+        if bounce == 0 and scene.shadow * slant > 0 and trace(instances, parts, planes, origin, lamp, ONE)[1] >= 0:
+            power *= 1 - scene.shadow
+        if bounce == 0 and scene.occlusion > 0:
+            reach = np.float32(0.03 * 2.1**sample)
+            ambient *= 1 - scene.occlusion * crowding(instances, parts, along(point, normal, reach), reach)
+        # In a few scenes the right view sees other light, as under a flickering lamp.
+        light = (ambient + power * slant * (1 + view * scene.relit)) * _mottle(scene, planes, point)
+        light += material.glow + _dots(scene, planes, point) * math.sqrt(facing)
+        highlight = material.gloss * power * max(dot(ray, unit(lamp)), np.float32(1e-6)) ** material.shininess
+        total = along(along(total, times(albedo, albedo), share * light), _WHITE, share * highlight)
+
+        if material.mirror == 0:
+            break
+        share = np.float32(material.mirror * (1 + 5 * (1 - facing) ** 4))
+        ray = along(ray, stray, material.roughness)
+    return total, depth, label
+
+
+@jit
+def _surface(instance: Record, part: Record, point: Vector, ray: Vector, softness: Any) -> Any:
+    """The normal, the normal that shading takes, whose edges are rounded, and the texture's coordinates in metres."""
+    inside = to_unit(part, to_unit(instance, point))
+    x, y, z = inside
+    axes = (
+        mapped_back(instance.to_unit, row(part.to_unit, 0)),
+        mapped_back(instance.to_unit, row(part.to_unit, 1)),
+        mapped_back(instance.to_unit, row(part.to_unit, 2)),
+    )
+    half = vector(dot(axes[0], axes[0]) ** -0.5, dot(axes[1], axes[1]) ** -0.5, dot(axes[2], axes[2]) ** -0.5)
+    gaps = times(vector(1 - abs(x), 1 - abs(y), 1 - abs(z)), half)
+    sides = vector(math.copysign(ONE, x), math.copysign(ONE, y), math.copysign(ONE, z))
+    least = min(gaps[0], gaps[1], gaps[2])
+    face = times(sides, vector(gaps[0] == least, gaps[1] == least, gaps[2] == least))
+    radius = softness * min(half[0], half[1], half[2], 0.15) + 1e-6
+    bent = times(sides, vector(max(radius - gaps[0], 0), max(radius - gaps[1], 0), max(radius - gaps[2], 0)))
+    bent = along(times(bent, half), times(face, half), 0.01 * radius)
+    pull = times(load(part.quadric), inside)
+    if dot(pull, inside) + part.taper * y > 0.995:
+        face = bent = vector(pull[0], pull[1] + 0.5 * part.taper, pull[2])
+    normal = unit(mapped_back(instance.to_unit, mapped_back(part.to_unit, face)))
+    smooth = unit(mapped_back(instance.to_unit, mapped_back(part.to_unit, bent)))
+    if dot(normal, ray) > 0:
+        normal, smooth = scaled(normal, -ONE), scaled(smooth, -ONE)
+    x, y, z = along(times(inside, half), load(part.centre), ONE)
+    most = max(abs(face[0]), abs(face[1]), abs(face[2]))
+    return normal, smooth, z if abs(face[0]) == most else x, z if abs(face[1]) == most else y
+
+
+@jit
+def _albedo(material: Record, planes: Any, u: Any, v: Any, footprint: Any) -> Vector:
+    """As a picture would show it, which is the square root of the reflectance."""
+    size, tone, offset = material.grain_size, ONE, material.offset
+    level = _level(footprint / size)
+    grain = lookup(planes, material.noise, (u + 0.3 * v) / size + offset, (v - 0.3 * u) / size, level)
+    u, v = material.cosine * u + material.sine * v, material.cosine * v - material.sine * u
+    width, height = material.cell[0], material.cell[1]
+    if width > 0:
+        course = math.floor(v / height)
+        place = u / width + material.stagger * course
+        luck = fraction(4375.85 * math.sin(12.99 * math.floor(place) + 78.23 * course))
+        u, v = fraction(place) * width, v - course * height
+        tone = np.float32(material.grout_tone if min(u, v) < material.grout else 1 + material.tone * (luck - 0.5))
+        offset = np.float32(offset + material.shuffle * luck)
+    level = _level(footprint / math.sqrt(material.texel[0] * material.texel[1]))
+    u, v = u / material.texel[0] + offset, v / material.texel[1] + 3 * offset
+    texture = vector(
+        lookup(planes, material.texture, u, v, level),
+        lookup(planes, material.texture + 1, u, v, level),
+        lookup(planes, material.texture + 2, u, v, level),
+    )
+    base = load(material.colour)
+    red, green, blue = along(base, times(texture, along(base, _WHITE, 0.4)), 0.5 * material.contrast)
+    return scaled(vector(max(red, 0.02), max(green, 0.02), max(blue, 0.02)), tone * (1 + 4 * material.grain * grain))
+
+
+@jit
+def _level(texels: Any) -> int:
+    return min(int(math.log2(max(np.float32(texels), ONE))), LEVELS - 1)
+
+
+@jit
+def _mottle(scene: Record, planes: Any, point: Vector) -> Any:
+    """Patches of light and shade that cross surfaces, as from a window or a tree."""
+    x, y, z = scaled(point, TILE / scene.mottle_size)
+    field = 4 * lookup(planes, scene.smooth, x + 0.6 * y + 0.3 * z, z - 0.7 * y, 0)
+    return 1 - scene.mottle / (1 + math.exp(np.float32(min(scene.mottle_edge * (0.4 - field), 30))))
+
+
+@jit
+def _dots(scene: Record, planes: Any, point: Vector) -> Any:
+    """The light of a projector that sits between the cameras."""
+    if scene.dot_power == 0:
+        return 0.0
+    x, y, z = mapped(scene.axes, along(point, load(scene.origin), -ONE))
+    z = max(z, np.float32(0.01))
+    x, y = (x - scene.dot_place * scene.baseline) / z, y / z
+    zoom = scene.focal / scene.dot_scale * (1 + scene.dot_warp * min(x * x + y * y, ONE))
+    cosine, sine = zoom * math.cos(scene.dot_angle), zoom * math.sin(scene.dot_angle)
+    return scene.dot_power / z**1.5 * lookup(planes, scene.dots, cosine * x + sine * y, cosine * y - sine * x, 0)
+
+
+@jit
+def _sky(scene: Record, planes: Any, ray: Vector) -> Vector:
+    height = min(2.5 * abs(ray[1]), 1.0)
+    colour = along(scaled(load(scene.horizon), 1 - height), load(scene.sky), height)
+    cloud = lookup(planes, scene.smooth, 150 * ray[0] + 90 * ray[2], 500 * ray[1], 0)
+    return along(colour, _WHITE, scene.clouds * max(cloud, ZERO))

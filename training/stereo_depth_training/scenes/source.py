@@ -1,34 +1,34 @@
 """Batches of generated scenes. A step's batch depends on the seed and the step alone, so a run resumes exactly."""
 
 import math
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
-from stereo_depth_training.batch import Batch
+from stereo_depth_training.batch import Batch, Crop, upload
 from stereo_depth_training.scenes.atlas import make_atlas
-from stereo_depth_training.scenes.camera import blinded, photograph
-from stereo_depth_training.scenes.dice import Dice
-from stereo_depth_training.scenes.intruders import intrude
-from stereo_depth_training.scenes.render import Scenes, render
+from stereo_depth_training.scenes.camera import add_borders, photograph
+from stereo_depth_training.scenes.layout import Layout
+from stereo_depth_training.scenes.mixture import Mixture
+from stereo_depth_training.scenes.parts import make_stock
+from stereo_depth_training.scenes.pool import ScenePool
+from stereo_depth_training.scenes.render import Renderer, Views
+from stereo_depth_training.scenes.shapes import SHAPES
 
-_MARGIN = 32
-_CROPS_A_SCENE = {"cpu": 8, "cuda": 2}
-_SCENES_AT_ONCE = {"cpu": 1, "cuda": 64}
-_SCENES_IN_USE = 256
-
-
-@dataclass(frozen=True)
-class Crop:
-    height: int
-    width: int
-    disparity_range: int
+_MARGIN = 16
+_CROPS_A_SCENE = {"cpu": 8, "cuda": 4}
+_SCENES_IN_USE = {"cpu": 128, "cuda": 512}
 
 
 class SceneSource:
-    """Steps take the `crops` in turn. Rendering costs about as much as training, so a scene gives several crops."""
+    """Steps take the `crops` in turn. Rendering is dear, so each of the newest scenes gives several crops."""
 
     def __init__(
         self,
@@ -44,66 +44,66 @@ class SceneSource:
         """`unanswerable` of the crops have no answer. From a step on, five times as many have an intruder."""
         self._crops, self._batch_size, self._seed, self._device = crops, batch_size, seed, device
         self._unanswerable, self._intruders_from = unanswerable, intruders_from
-        self._atlas = make_atlas(tiles, pictures, seed, device)
-        self._rendered: dict[Crop, dict[int, Scenes]] = {crop: {} for crop in crops}
+        atlas, planes = make_atlas(tiles, pictures, seed)
+        stock, parts = make_stock(SHAPES, max(2, tiles // 4), atlas.outlines, seed)
+        self._mixture, renderer = Mixture(seed, atlas, stock), Renderer(parts, planes, device)
+        self._in_use = _SCENES_IN_USE[device.type]
+        workers = ProcessPoolExecutor(2, get_context("spawn")) if device.type == "cuda" else None
+        self._pools = {
+            crop: ScenePool(_with_margin(crop), self._in_use, renderer, partial(self._task, crop), workers)
+            for crop in dict.fromkeys(crops)
+        }
 
     def batch(self, step: int) -> Batch:
-        rounds, turn = divmod(step, len(self._crops))
-        crop = self._crops[turn]
-        earlier = rounds * self._crops.count(crop) + self._crops[:turn].count(crop)
-        newest = (earlier + 1) * self._batch_size // _CROPS_A_SCENE[self._device.type] + 8
-        dice = Dice(self._device, self._seed, 0, step)
-        numbers = dice.host.integers(max(0, newest - _SCENES_IN_USE), newest, (self._batch_size, 2)).tolist()
-        cut = [self._cut(dice, crop, number) for number, _ in numbers]
-        pairs, truth, labels = (torch.stack(parts) for parts in zip(*cut, strict=True))
-        for sample, (number, other) in enumerate(numbers):
-            if step >= self._intruders_from and dice.host.random() < 5 * self._unanswerable:
-                both = intrude(dice, self._atlas, pairs[sample], truth[sample], crop.disparity_range)
-                pairs[sample], truth[sample] = both
-            if dice.host.random() < self._unanswerable / 2 and other != number:
-                pairs[sample], truth[sample] = self._mismatch(dice, crop, pairs[sample], truth[sample], other)
-        pairs = photograph(dice, pairs)
-        for sample in range(self._batch_size):
-            if dice.host.random() < self._unanswerable / 2:
-                pairs[sample], truth[sample] = blinded(dice, pairs[sample]), math.inf
+        crop = self._crops[step % len(self._crops)]
+        newest, pool = self._newest(crop, step), self._pools[crop]
+        rng = np.random.default_rng([self._seed, step])
+        numbers = rng.integers(max(0, newest - self._in_use), newest, self._batch_size)
+        pairs, truth, labels = self._cut(rng, crop, pool.views, pool.slots(numbers))
+        pairs, blind = photograph(rng, pairs, self._unanswerable / 2, meters=True)
+        pairs, border = add_borders(rng, pairs, 2 * self._unanswerable)
+        truth.masked_fill_(blind | border, math.inf)
         return Batch(pairs[:, 0].contiguous(), pairs[:, 1].contiguous(), truth, labels.long(), crop.disparity_range)
 
-    def _mismatch(self, dice: Dice, crop: Crop, pair: Tensor, truth: Tensor, other: int) -> tuple[Tensor, Tensor]:
-        """Swapped images, unrelated ones, or a whole scene nearer than the range."""
-        kind = dice.host.integers(3)
-        if kind == 0:
-            return pair.flip(0), torch.where(truth > 1.5, math.inf, math.nan)
-        right = self._cut(dice, crop, other)[0][1]
-        if kind == 1:
-            shift = min(crop.width - 1, int(crop.disparity_range * dice.host.uniform(1, 1.5)))
-            right = torch.cat([pair[1, ..., shift:], right[..., :shift]], -1)
-        return torch.stack([pair[0], right]), torch.full_like(truth, math.inf)
+    def _newest(self, crop: Crop, step: int) -> int:
+        """How many scenes of this size there are at a step."""
+        rounds, turn = divmod(step, len(self._crops))
+        steps = rounds * self._crops.count(crop) + self._crops[: turn + 1].count(crop)
+        return steps * self._batch_size // _CROPS_A_SCENE[self._device.type] + 8
 
-    def _cut(self, dice: Dice, crop: Crop, number: int) -> tuple[Tensor, Tensor, Tensor]:
-        host = dice.host
-        images, disparity, labels = self._scene(crop, number)
-        if host.random() < 0.5:
-            # In a mirror, the right camera is the left one.
-            images, disparity, labels = (part.flip(0, 3) for part in (images, disparity, labels))
-        top, left = host.integers(_MARGIN + 1, size=2).tolist()
-        rows, columns = slice(top, top + crop.height), slice(left, left + crop.width)
-        truth = disparity[0, :, rows, columns]
-        shift = min(_MARGIN - left, int(host.integers(-min(left, 8), 9)))
-        pair = torch.stack([images[0, :, rows, columns], images[1, :, rows, left + shift : left + shift + crop.width]])
-        recoloured = torch.stack([pair[:, channel] for channel in host.permutation(3).tolist()], 1)
-        parts = recoloured.float(), truth + shift, labels[0, :, rows, columns]
-        pair, truth, labels = (part.flip(-2) for part in parts) if host.random() < 0.15 else parts
-        return pair, torch.where(truth < -1.5, math.inf, truth.clamp(min=0)), labels
+    def _task(self, crop: Crop, numbers: range) -> partial[list[Layout]]:
+        calm = self._intruders_from and numbers.start < self._newest(crop, self._intruders_from)
+        return partial(self._mixture.lay_out, _with_margin(crop), numbers, 0 if calm else 5 * self._unanswerable)
 
-    def _scene(self, crop: Crop, number: int) -> tuple[Tensor, ...]:
-        count = _SCENES_AT_ONCE[self._device.type]
-        group, member = divmod(number, count)
-        rendered = self._rendered[crop]
-        if group not in rendered:
-            if len(rendered) > _SCENES_IN_USE // count + 1:
-                del rendered[min(rendered)]
-            dice = Dice(self._device, self._seed, 1 + self._crops.index(crop), group)
-            rendered[group] = render(
-                dice, self._atlas, count, crop.height + _MARGIN, crop.width + _MARGIN, crop.disparity_range
-            )
-        return tuple(part[member] for part in rendered[group])
+    def _cut(self, rng: Generator, crop: Crop, pool: Views, slots: NDArray[np.int64]) -> tuple[Tensor, Tensor, Tensor]:
+        """Pairs [B, 2, 3, H, W], and their truth and labels. A few get swapped, unrelated or too near views."""
+        count, (height, width) = len(slots), pool.images.shape[-2:]
+        fault = np.where(rng.random(count) < self._unanswerable / 2, rng.integers(1, 4, count), 0)
+        swapped, unrelated, too_near = fault == 1, (fault == 2) & (slots != slots[::-1]), fault == 3
+        # In a mirror, the right camera is the left one.
+        mirrored, upside_down = rng.random(count) < 0.5, rng.random(count) < 0.05
+        views = np.arange(2) ^ (mirrored ^ swapped)[:, None]
+        scenes = np.stack([slots, np.where(unrelated, slots[::-1], slots)], 1)
+        top, left = rng.integers(_MARGIN + 1, size=(2, count, 1))
+        rows = top + np.arange(crop.height)
+        columns = (left + np.arange(crop.width))[:, None].repeat(2, 1)
+        columns[:, 1] += (too_near * crop.disparity_range * rng.uniform(1, 1.5, count)).astype(int)[:, None]
+        columns = np.abs(np.where(columns < width, columns, 2 * width - 1 - columns)) % width
+        rows = np.where(upside_down[:, None], height - 1 - rows, rows)
+        columns = np.where(mirrored[:, None, None], width - 1 - columns, columns)
+
+        def gathered(images: Tensor, both: int) -> Tensor:
+            channels = torch.arange(images.shape[2], device=self._device).view(-1, 1, 1)
+            return images.flatten(0, 1)[which[:, :both], channels, y, x[:, :both]]
+
+        which = upload((2 * scenes + views)[:, :, None, None, None], self._device)
+        y, x = upload(rows[:, None, None, :, None], self._device), upload(columns[:, :, None, None], self._device)
+        faults = upload(np.stack([swapped, unrelated | too_near])[..., None, None, None], self._device)
+        truth = gathered(pool.disparity, 1)[:, 0]
+        # Swapped views of something far away look the same as the right ones.
+        truth = torch.where(faults[0], torch.where(truth > 1.5, math.inf, math.nan), truth)
+        return gathered(pool.images, 2), truth.masked_fill_(faults[1], math.inf), gathered(pool.labels, 1)[:, 0]
+
+
+def _with_margin(crop: Crop) -> Crop:
+    return Crop(crop.height + _MARGIN, crop.width + _MARGIN, crop.disparity_range)

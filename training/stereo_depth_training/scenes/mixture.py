@@ -1,0 +1,32 @@
+"""Which kind of scene each number is."""
+
+from dataclasses import dataclass
+
+from stereo_depth_training.batch import Crop
+from stereo_depth_training.scenes import places, traps
+from stereo_depth_training.scenes.atlas import Atlas
+from stereo_depth_training.scenes.chance import Rng
+from stereo_depth_training.scenes.layout import Layout, Scene
+from stereo_depth_training.scenes.parts import Stock
+
+_KINDS = {places.room: 0.41, places.clutter: 0.33, places.street: 0.11, traps.bare: 0.15}
+
+
+@dataclass(frozen=True)
+class Mixture:
+    seed: int
+    atlas: Atlas
+    stock: Stock
+
+    def lay_out(self, size: Crop, numbers: range, intruder_share: float) -> list[Layout]:
+        layouts = []
+        for number in numbers:
+            rng = Rng(f"{self.seed} {size.height} {size.width} {size.disparity_range} {number}")
+            scene, kind = Scene(rng, self.stock, self.atlas, size), rng.weighted(_KINDS)
+            kind(scene)
+            if kind is not traps.bare and rng.chance(0.08):
+                traps.add_trap(scene, 0.2 * size.disparity_range, size.disparity_range)
+            if rng.chance(intruder_share):
+                traps.add_intruder(scene)
+            layouts.append(scene.finish())
+        return layouts
