@@ -38,7 +38,7 @@ class Checkpoint:
 
     def load_into(self, network: StereoNetwork) -> None:
         try:
-            network.load_state_dict(self.weights)
+            network.load_state_dict(network.upgraded(self.weights))
         except RuntimeError as error:
             stored = self.recipe.network.model_dump()
             raise ModelError(f"the checkpoint's weights, of the network {stored}, do not fit this network") from error

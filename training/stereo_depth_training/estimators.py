@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 Estimator = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
@@ -27,6 +28,15 @@ def single_modal(probability: Tensor, bins: Tensor) -> tuple[Tensor, Tensor]:
     low = torch.where((step < 0) & (lower < peak), lower, before).amax(1, keepdim=True)
     high = torch.where((step > 0) & (upper > peak), upper, after).amin(1, keepdim=True)
     return _mean(torch.where((ramp > low) & (ramp < high), probability, 0.0), bins)
+
+
+def extremes(disparity: Tensor, window: int, known: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The lowest and the highest disparity in the window around each pixel, among the `known` ones."""
+    signed = torch.cat([-disparity, disparity], 1)
+    if known is not None:
+        signed = torch.where(known, signed, -1e4).contiguous(memory_format=torch.channels_last)
+    highest = functional.max_pool2d(signed, window, 1, window // 2)
+    return -highest[:, :1], highest[:, 1:]
 
 
 def _mean(weights: Tensor, bins: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.evaluation.metrics import JUMP
 from stereo_depth_training.batch import NO_LABEL
-from stereo_depth_training.estimators import full_band
+from stereo_depth_training.estimators import extremes, full_band
 
 Kind = Literal["smooth-l1", "gaussian", "laplace", "mixture", "cell"]
 
@@ -111,6 +111,5 @@ def _across_edge(truth: Tensor, known: Tensor) -> Tensor:
     beside = functional.max_pool2d(functional.pad(across, (2, 2, 1, 1)), (3, 4), 1)
     above = functional.max_pool2d(functional.pad(down, (1, 1, 2, 2)), (4, 3), 1)
     edge = beside + above > 0
-    highest = functional.max_pool2d(torch.where(known, truth, -math.inf), 5, 1, 2)
-    lowest = -functional.max_pool2d(torch.where(known, -truth, -math.inf), 5, 1, 2)
+    lowest, highest = extremes(truth, 5, known)
     return torch.where(edge & known, torch.where(highest - truth >= truth - lowest, highest, lowest), truth)

@@ -31,11 +31,17 @@ class StereoNetwork(nn.Module, ABC):
     range_multiple: int = 32
     classes: int = 0
     """How many labels a semantic head tells apart; 0 without one."""
+    capturable: bool = False
+    """Whether `forward` never waits for the device, so that a training step can be one CUDA graph."""
     segmentation_only: bool = False
     """Set by the trainer while the semantic head trains alone."""
 
     def load_pretrained(self) -> None:
         """Called once before a new run, so that building a network or loading a checkpoint downloads nothing."""
+
+    def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A checkpoint's weights as this network takes them, which may be a later revision of theirs."""
+        return weights
 
     @abstractmethod
     def predict(self, left: Tensor, right: Tensor, disparities: Tensor, estimator: Estimator) -> Prediction:

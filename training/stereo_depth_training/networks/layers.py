@@ -9,11 +9,11 @@ from torch.nn import functional
 from stereo_depth_ros.errors import SettingsError
 
 
-def scaled(channels: int, width: float) -> int:
-    """A published number of channels, in a network of this width."""
+def scaled(channels: int, width: float, least: int = 4, multiple: int = 1) -> int:
+    """A number of channels, in a network of this width."""
     if not (math.isfinite(width) and width > 0):
         raise SettingsError(f"the network's width is {width}; it must be above 0")
-    return max(4, round(channels * width))
+    return max(least, round(channels * width / multiple) * multiple)
 
 
 def conv2d(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stereo_depth_training.networks.compact.layers import Residual, conv2d, conv3d, damped, doubled
+from stereo_depth_training.networks.compact.layers import Residual, conv2d, conv3d, damped, zeroed
 
 
 class Gate(nn.Module):
@@ -18,7 +18,7 @@ class Gate(nn.Module):
         return volume * (2 * torch.sigmoid(self.weights(context))).unsqueeze(2)
 
 
-class Rivals(nn.Module):
+class CrossCheck(nn.Module):
     """Tells each cell of the strongest claims on its left pixel and on its right pixel, over the whole range.
 
     Convolutions see only nearby disparities. A pixel is occluded when another one, far off in the volume, has taken
@@ -49,30 +49,46 @@ def _full(channels: int) -> Residual:
     return Residual(conv3d(channels, channels), conv3d(channels, channels, (1, 3, 3)))
 
 
+def _dilated(channels: int, gaps: tuple[int, int, int]) -> Residual:
+    return Residual(conv3d(channels, channels, (1, 3, 3), dilation=gaps), zeroed(conv3d(channels, channels, (1, 3, 3))))
+
+
 class Hourglass(nn.Module):
-    def __init__(self, inputs: int, channels: list[int], context: list[int], lean: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        channels: list[int],
+        context: list[int],
+        lean: bool = False,
+        wide: bool = False,
+        deep: int = 4,
+    ) -> None:
+        """A `wide` one sees several hundred pixels around. The first cells are `deep` bins deep, and the others 8."""
         super().__init__()
         c8, c16, c32 = channels
         self.enter = conv3d(inputs, c8, 1)
-        self.down8 = _separable(c8) if lean else nn.Sequential(_separable(c8), Rivals(c8))
-        self.to16 = conv3d(c8, c16, 2, 2)
-        self.down16 = nn.Sequential(_full(c16), Rivals(c16))
+        self.down8 = _separable(c8) if lean else nn.Sequential(_separable(c8), CrossCheck(c8))
+        self.to16 = conv3d(c8, c16, (8 // deep, 2, 2), (8 // deep, 2, 2))
+        self._growth = (8 / deep, 2.0, 2.0)
+        self.down16 = nn.Sequential(_full(c16), CrossCheck(c16))
         self.to32 = conv3d(c16, c32, (1, 2, 2), (1, 2, 2))
         self.bottom = _full(c32)
+        self.wide = nn.Sequential(*(_dilated(c32, gaps) for gaps in ((1, 2, 2), (1, 2, 4)) if wide))
         self.from32 = conv3d(c32, c16, 1)
         self.up16 = _full(c16)
         self.from16 = conv3d(c16, c8, 1)
         self.up8 = _separable(c8) if lean else nn.Sequential(_separable(c8), _separable(c8))
         self.gates = nn.ModuleList(Gate(context[level], channels[level]) for level in (0, 1, 1, 0))
 
-    def forward(self, cells: Tensor, context: list[Tensor]) -> Tensor:
-        """`cells` are as `correlate` gives them; `context` is the left view at 1/8 and 1/16."""
-        v8 = self.down8(self.gates[0](functional.relu(self.enter(cells.permute(0, 4, 1, 2, 3))), context[0]))
-        v16 = self.down16(self.gates[1](functional.relu(self.to16(v8)), context[1]))
-        v32 = self.bottom(functional.relu(self.to32(v16)))
+    def forward(self, cells: Tensor, eighth: Tensor, sixteenth: Tensor) -> Tensor:
+        """`cells` are as `correlate` gives them; the others are the left view's context."""
+        v8 = self.down8(self.gates[0](functional.relu(self.enter(cells.permute(0, 4, 1, 2, 3))), eighth))
+        v16 = self.down16(self.gates[1](functional.relu(self.to16(v8)), sixteenth))
+        v32 = self.wide(self.bottom(functional.relu(self.to32(v16))))
         widened = functional.interpolate(self.from32(v32), scale_factor=(1.0, 2.0, 2.0))
-        v16 = self.up16(self.gates[2](v16 + widened, context[1]))
-        result: Tensor = self.up8(self.gates[3](v8 + doubled(self.from16(v16)), context[0]))
+        v16 = self.up16(self.gates[2](v16 + widened, sixteenth))
+        widened = functional.interpolate(self.from16(v16), scale_factor=self._growth)
+        result: Tensor = self.up8(self.gates[3](v8 + widened, eighth))
         return result
 
 

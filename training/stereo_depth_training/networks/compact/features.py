@@ -20,18 +20,22 @@ class Features(NamedTuple):
     """At 1/4, for the cost volume."""
     right: Tensor
     """At 1/4, and beside it the same for the image moved by 2 px, so that the cost volume has a bin every 2 px."""
-    context: list[Tensor]
-    """The left view at 1/2, 1/4, 1/8 and 1/16."""
+    half: Tensor
+    """This and the following are the left view's context, each at that size."""
+    quarter: Tensor
+    eighth: Tensor
+    sixteenth: Tensor
 
 
 class _Pyramid(nn.Module):
     """Everything from 1/4 down."""
 
-    def __init__(self, quarter_size: nn.Module, channels: list[int], matched: int) -> None:
+    def __init__(self, quarter_size: nn.Module, channels: list[int], matched: int, rows: int = 1) -> None:
+        """`rows` at 1/4 are matched as one."""
         super().__init__()
         c4, c8, c16 = channels
         self.quarter_size = quarter_size
-        self.matching = conv2d(c4, matched, 1)
+        self.matching = conv2d(c4, matched, 1) if rows == 1 else nn.Conv2d(c4, matched, (rows, 1), (rows, 1))
         # Leaky, because training drives most plain rectifiers at these sizes to zero for good.
         self.eighth = nn.Sequential(conv2d(c4, c8, 3, 2), nn.LeakyReLU(_LEAK))
         self.sixteenth = nn.Sequential(
@@ -47,10 +51,10 @@ class _Pyramid(nn.Module):
     def _features(self, contrast: list[Tensor], detail: list[Tensor], half: Tensor, quarters: list[Tensor]) -> Features:
         eighth = self.eighth(quarters[0])
         sixteenth = self.sixteenth(eighth)
-        context = [half, quarters[0], self.merge(eighth + doubled(self.up(sixteenth))), sixteenth]
+        eighth = self.merge(eighth + doubled(self.up(sixteenth)))
         left, *phases = (self.matching(quarter) for quarter in quarters)
         detail = [unit_length(view.contiguous().float(), 1) for view in detail]
-        return Features(contrast, detail, left, torch.cat(phases, 3), context)
+        return Features(contrast, detail, left, torch.cat(phases, 3), half, quarters[0], eighth, sixteenth)
 
 
 class Encoder(_Pyramid):
@@ -70,11 +74,11 @@ class Encoder(_Pyramid):
 class LeanEncoder(_Pyramid):
     """Starts from images of half the size."""
 
-    def __init__(self, channels: list[int], matched: int) -> None:
+    def __init__(self, channels: list[int], matched: int, detail: int, rows: int) -> None:
         """`channels` are those at 1/4, 1/8 and 1/16."""
         c4 = channels[0]
-        super().__init__(_rectified(conv2d(4, c4, 4, 2), conv2d(c4, c4)), channels, matched)
-        self.detail = conv2d(c4, matched // 4, 1)
+        super().__init__(_rectified(conv2d(4, c4, 4, 2), conv2d(c4, c4)), channels, matched, rows)
+        self.detail = conv2d(c4, detail, 1)
 
     def forward(self, left: Tensor, right: Tensor) -> Features:
         halved = (functional.interpolate(view, scale_factor=0.5, mode="bilinear") for view in (left, right))
@@ -97,7 +101,7 @@ def _normalised(image: Tensor) -> tuple[Tensor, Tensor]:
     grey = image.mean(1, keepdim=True)
     detail = grey - smooth(grey)
     contrast = detail / (smooth(detail.abs()) + 2)
-    colour = 4 * torch.sqrt((image + 4) / (image.flatten(2).mean(2)[..., None, None] + 4)) - 4
+    colour = 4 * torch.sqrt((image + 4) / (image.mean((2, 3), keepdim=True) + 4)) - 4
     return torch.cat([colour, contrast], 1), contrast
 
 

@@ -13,9 +13,10 @@ def conv2d(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation
     return layer
 
 
-def conv3d(inputs: int, outputs: int, kernel: Triple = 3, stride: Triple = 1) -> nn.Conv3d:
-    depth, height, width = (kernel,) * 3 if isinstance(kernel, int) else kernel
-    layer = nn.Conv3d(inputs, outputs, kernel, stride, ((depth - 1) // 2, (height - 1) // 2, (width - 1) // 2))
+def conv3d(inputs: int, outputs: int, kernel: Triple = 3, stride: Triple = 1, dilation: Triple = 1) -> nn.Conv3d:
+    sizes, gaps = ((value,) * 3 if isinstance(value, int) else value for value in (kernel, dilation))
+    depth, height, width = (gap * ((size - 1) // 2) for size, gap in zip(sizes, gaps, strict=True))
+    layer = nn.Conv3d(inputs, outputs, kernel, stride, (depth, height, width), dilation)
     _initialise(layer)
     return layer
 
@@ -24,6 +25,12 @@ def damped(layer: nn.Conv2d | nn.Conv3d) -> nn.Conv2d | nn.Conv3d:
     """The last layer of a branch starts small, so that the branch starts close to doing nothing."""
     with torch.no_grad():
         layer.weight.mul_(0.2)
+    return layer
+
+
+def zeroed(layer: nn.Conv2d | nn.Conv3d) -> nn.Conv2d | nn.Conv3d:
+    """Ends a branch that starts by doing nothing at all, so that weights from before it existed stay good."""
+    nn.init.zeros_(layer.weight)
     return layer
 
 

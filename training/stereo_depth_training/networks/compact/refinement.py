@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stereo_depth_training.networks.compact.layers import conv2d, damped
+from stereo_depth_training.networks.compact.tolerance import Tolerance
 
 SAME_SURFACE = 1.0
-"""A candidate within this many pixels of the pixel's own is no other surface."""
-PHANTOM_COSTS = (7.5, 6.25, 5.0)
+"""A candidate within this many pixels of the pixel's own, times the tolerance's scale, is no other surface."""
+PhantomCosts = tuple[float, float, float]
 """In wrong pixels, from far to near. A misplaced outline harms a map less than a phantom, and too near is the safer."""
 _CLUES = 3 * 4 + 3 * 4 + 4 + 4
 
@@ -34,14 +35,15 @@ class Choice(NamedTuple):
         share = (confidence + 1e-6) / (confidence + 1e-6).sum(1, keepdim=True)
         return _unfolded((share * self.candidates).sum(1)), _unfolded((share * confidence).sum(1))
 
-    def single_modal(self) -> tuple[Tensor, Tensor]:
+    def single_modal(self, tolerance: Tolerance, costs: PhantomCosts) -> tuple[Tensor, Tensor]:
         """The candidate that is worth most, and its confidence. Each is [B, 1, 2h, 2w]."""
         confidence = torch.sigmoid(self.right)
         far, own, near = self.candidates.unbind(1)
-        ratings = zip(confidence.unbind(1), torch.sigmoid(self.phantom).unbind(1), PHANTOM_COSTS, strict=True)
+        ratings = zip(confidence.unbind(1), torch.sigmoid(self.phantom).unbind(1), costs, strict=True)
         far_worth, own_worth, near_worth = (right - cost * phantom for right, phantom, cost in ratings)
-        to_far = (own - far > SAME_SURFACE) & (far_worth > own_worth)
-        to_near = (near - own > SAME_SURFACE) & (near_worth > torch.where(to_far, far_worth, own_worth))
+        apart = SAME_SURFACE * tolerance.scale(own)
+        to_far = (own - far > apart) & (far_worth > own_worth)
+        to_near = (near - own > apart) & (near_worth > torch.where(to_far, far_worth, own_worth))
 
         def chosen(far: Tensor, own: Tensor, near: Tensor) -> Tensor:
             return _unfolded(torch.where(to_near, near, torch.where(to_far, far, own)))
@@ -77,6 +79,8 @@ class Coarse(NamedTuple):
     confidence: Tensor
     far: Tensor
     near: Tensor
+    scale: Tensor
+    """The tolerance's."""
 
 
 class Refinement(nn.Module):
@@ -92,13 +96,13 @@ class Refinement(nn.Module):
 
     def forward(self, coarse: Coarse, views: list[Tensor], guide: Tensor, earlier: Tensor) -> Choice:
         """`views` holds both views' features at the new size; `guide` and `earlier` are at the coarse one."""
-        disparity, confidence, far, near = coarse
+        disparity, confidence, far, near, scale = coarse
         own = upsample_surfaces(disparity)
         candidates = torch.stack([far.expand_as(own), own, near.expand_as(own)], 1)
 
         bump = functional.avg_pool2d(disparity, 3, 1, 1, count_include_pad=False) - disparity
-        gaps = torch.log(1 + torch.cat([disparity - far, near - disparity], 1)) / 2
-        shape = [gaps, (2 * bump).clamp(-2.0, 2.0), 2 - 2 * confidence]
+        gaps = torch.log(1 + torch.cat([disparity - far, near - disparity], 1) / scale) / 2
+        shape = [gaps, (2 * bump / scale).clamp(-2.0, 2.0), 2 - 2 * confidence]
         clues = torch.cat([*self._compare(views[0], views[1], candidates), *shape], 1)
         hidden = self.body(self.enter(clues).add_(self.guide(guide)).add_(earlier).relu_())
         heads = self.moves, self.right, self.phantom

@@ -14,8 +14,10 @@ PARTS = 16
 _TILE = 8
 
 
-def correlate(left: Tensor, right: Tensor, bins: int, groups: int) -> Tensor:
-    """Group-wise cosines of `Features.left` and `Features.right`, as cells [B, bins / 4, h / 2, w / 2, groups * PARTS].
+def correlate(left: Tensor, right: Tensor, bins: int, groups: int, rows: int = 2, deep: int = 4) -> Tensor:
+    """Group-wise cosines of `Features.left` and `Features.right`, as cells of `rows` by 2 columns by `deep` bins.
+
+    The result is [B, bins / deep, h / rows, w / 2, groups * rows * 2 * deep].
 
     A tile of left columns is multiplied with the window of right columns that any of them can match. That is one
     matrix product whose work is linear in pixels times range, and the volume is a diagonal band of it.
@@ -23,23 +25,23 @@ def correlate(left: Tensor, right: Tensor, bins: int, groups: int) -> Tensor:
     batch, channels, height, width = left.shape
     depth, tiles, window = channels // groups, width // _TILE, bins + 2 * _TILE
 
-    def rows(features: Tensor) -> Tensor:
+    def lines(features: Tensor) -> Tensor:
         grouped = features.reshape(batch, height, -1, groups, depth).permute(0, 3, 1, 2, 4)
         return unit_length(grouped, 4).to(features.dtype).flatten(0, 2)
 
     # The right view's two phases in turn, from right to left: the order of rising disparity.
     leftwards = torch.arange(width - 1, -1, -1, device=left.device)
     right = right.permute(0, 2, 3, 1).index_select(2, torch.stack([leftwards + width, leftwards], 1).flatten())
-    blocks = functional.pad(rows(right), (0, 0, 0, bins)).reshape(batch * groups * height, -1, _TILE * depth)
+    blocks = functional.pad(lines(right), (0, 0, 0, bins)).reshape(batch * groups * height, -1, _TILE * depth)
     first_block = 2 * torch.arange(tiles - 1, -1, -1, device=left.device)
     chosen = first_block[:, None] + torch.arange(window // _TILE, device=left.device)
     windows = blocks.index_select(1, chosen.flatten()).reshape(-1, window, depth)
-    products = rows(left.permute(0, 2, 3, 1)).reshape(-1, _TILE, depth) @ windows.mT
+    products = lines(left.permute(0, 2, 3, 1)).reshape(-1, _TILE, depth) @ windows.mT
     band = products.flatten(1)[:, 2 * _TILE - 1 : -1].reshape(-1, _TILE, window - 2)[:, :, :bins]
     # In two moves, because a CPU runtime is slow at one of more than six dimensions.
-    places = band.reshape(batch, groups, height // 2, 2, width // 2, 2 * bins).permute(0, 2, 4, 1, 3, 5)
-    parts = places.reshape(batch, -1, bins // 4, 4).transpose(1, 2)
-    return parts.reshape(batch, bins // 4, height // 2, width // 2, groups * PARTS)
+    places = band.reshape(batch, groups, height // rows, rows, width // 2, 2 * bins).permute(0, 2, 4, 1, 3, 5)
+    parts = places.reshape(batch, -1, bins // deep, deep).transpose(1, 2)
+    return parts.reshape(batch, bins // deep, height // rows, width // 2, groups * rows * 2 * deep)
 
 
 def unfold_cells(cells: Tensor) -> Tensor:
