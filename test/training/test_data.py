@@ -4,15 +4,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from stereo_depth_training.batch import NO_LABEL
+from stereo_depth_training.batch import NO_LABEL, Crop
 from stereo_depth_training.checkpoint import FILE_NAME
 from stereo_depth_training.data.checks import check_matches
 from stereo_depth_training.data.frames import Frames
 from stereo_depth_training.data.source import PairSource
-from stereo_depth_training.scenes.source import Crop
 from stereo_depth_training.trainer import train
-from stereo_depth_training.trainer.feed import Feed
-from stereo_depth_training.trainer.team import Team
+from stereo_depth_training.trainer.distributed import Processes
+from stereo_depth_training.trainer.loader import Loader
 
 from stereo_depth_ros.errors import DataError, SettingsError
 from test.training.pairs import FAR, NEAR, box_pair
@@ -68,11 +67,11 @@ def test_an_image_smaller_than_the_crop_is_padded_with_unknowns(folder):
 
 def test_generated_scenes_take_their_share_of_the_steps_and_bring_no_labels(folder):
     recipe = tiny(folder, {"scene_share": 0.25, "tiles": 8}, schedule={"epochs": 3})
-    feed = Feed(recipe, recipe.network.build(), Team(CPU))
+    feed = Loader(recipe, recipe.network.build(), Processes(CPU))
     batches = [feed.batch(step) for step in range(8)]
     real = [set(batch.truth.unique().tolist()) <= {NEAR, FAR} for batch in batches]
     assert real == [True, True, True, False] * 2 == [bool((batch.labels != NO_LABEL).any()) for batch in batches]
-    assert feed.timetable.steps == 10
+    assert feed.scheduler.steps == 10
 
 
 def cut_short(path):

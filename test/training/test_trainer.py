@@ -1,21 +1,27 @@
+import itertools
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 from stereo_depth_training.checkpoint import FILE_NAME, load_checkpoint
 from stereo_depth_training.networks import build_network
 from stereo_depth_training.recipe import Schedule
-from stereo_depth_training.recipe_file import SHIPPED
+from stereo_depth_training.recipe_file import SHIPPED, load_recipe
 from stereo_depth_training.trainer import train
-from stereo_depth_training.trainer.folder import inherit, locked
+from stereo_depth_training.trainer.distributed import Processes
+from stereo_depth_training.trainer.loader import Loader
 from stereo_depth_training.trainer.loop import DivergenceError
-from stereo_depth_training.trainer.timetable import Timetable
+from stereo_depth_training.trainer.run_directory import inherit, locked
+from stereo_depth_training.trainer.scheduler import Scheduler
+from stereo_depth_training.trainer.step import TrainStep
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from stereo_depth_ros.errors import DataError, ModelError, SettingsError
 from test.training.runs import COMMAND, assert_same_state, stereo_train, tiny, written
@@ -59,7 +65,7 @@ def test_a_run_resumes_exactly_after_a_kill_and_after_ctrl_c(tmp_path):
     command = [*COMMAND, "train", written(recipe, tmp_path / "r.yaml"), "--out", tmp_path / "cut", "--threads", threads]
     for step, number, status in ((5, signal.SIGKILL, -signal.SIGKILL), (10, signal.SIGINT, 130)):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            next(line for line in process.stderr if line.startswith("step ") and int(line[5:].split("/")[0]) >= step)
+            next(line for line in process.stderr if line.startswith("step ") and int(line.split()[1]) >= step)
             process.send_signal(number)
             process.stderr.read()
         assert process.returncode == status
@@ -211,19 +217,60 @@ def test_validating_on_training_pairs_is_pointed_out(frames, warned, folder, tmp
     assert ("also sees 1 of the validation pairs" in capsys.readouterr().err) == warned
 
 
-def rates(timetable):
-    return [timetable.rate_factor(step) for step in range(timetable.steps)]
+def rates(scheduler):
+    return [scheduler.lr_factor(step) for step in range(scheduler.steps)]
 
 
 def test_the_rate_warms_up_holds_and_decays():
-    assert rates(Timetable(Schedule(steps=8, warmup=2, decay=4))) == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+    assert rates(Scheduler(Schedule(steps=8, warmup=2, decay=4))) == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+
+
+def test_in_minutes_the_rate_falls_to_0_with_the_time():
+    scheduler = Scheduler(Schedule(minutes=10, warmup=4, decay_share=0.5))
+    moments = [(0, 0), (10, 60), (900, 300), (901, 450), (5000, 600)]
+    assert [scheduler.lr_factor(*moment) for moment in moments] == [0.25, 1, 1, 0.5, 0]
+
+
+def test_a_run_in_minutes_counts_its_time_across_stops_and_ends_annealed(monkeypatch, tmp_path):
+    ticks = itertools.count()
+    monkeypatch.setattr(
+        "stereo_depth_training.trainer.loop.time", SimpleNamespace(monotonic=lambda: 12.0 * next(ticks))
+    )
+    recipe = tiny(schedule={"minutes": 1, "decay_share": 1}, log_every=1)
+    assert [train(recipe, tmp_path, seconds=limit) for limit in (0, 0, 9999)] == [False, False, True]
+    assert (load_checkpoint(tmp_path).step, load_checkpoint(tmp_path).run["seconds"]) == (5, 60)
+    assert [1000 * event.value for event in curves(tmp_path).Scalars("run/rate")] == pytest.approx(
+        [1, 0.8, 0.6, 0.4, 0.2]
+    )
+
+
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_a_step_of_64_crops_takes_under_3000_operations_and_none_that_waits_for_the_device(name):
+    small = ["data.crops=[{height: 32, width: 32, disparity_range: 16}]", "data.tiles=8", "network.width=0.5"]
+    recipe, processes = (
+        load_recipe(name, [*small, "data.batch_size=64", "precision=bf16"]),
+        Processes(torch.device("cpu")),
+    )
+    network, operations = recipe.network.build(), []
+    loader, step = Loader(recipe, network, processes), TrainStep(recipe, network, processes)
+    step(loader.batch(0), 1e-3)
+
+    class Counted(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            operations.append(operation.__name__.partition(".")[0])
+            return operation(*arguments, **options or {})
+
+    with Counted():
+        step(loader.batch(1), 1e-3)
+    assert 1000 < len(operations) <= 3000
+    assert not {"_local_scalar_dense", "nonzero", "masked_select", "linalg_inv_ex", "equal"} & set(operations)
 
 
 def test_chens_rate_is_halved_at_epochs_6_7_and_8():
     expected = [1] * 18 + [0.5] * 3 + [0.25] * 3 + [0.125] * 6
-    assert rates(Timetable(Schedule(epochs=10, drops=[6, 7, 8]), epoch=3)) == expected
+    assert rates(Scheduler(Schedule(epochs=10, drops=[6, 7, 8]), epoch=3)) == expected
 
 
-def test_each_phase_runs_the_rates_course_in_its_own_epochs():
-    timetable = Timetable(Schedule(segmentation=2, epochs=2, drops=[1]), segmentation_epoch=1, epoch=2)
-    assert (timetable.segmentation_steps, rates(timetable)) == (2, [1, 0.5, 1, 1, 0.5, 0.5])
+def test_each_phase_drops_the_rate_at_its_own_epochs():
+    scheduler = Scheduler(Schedule(segmentation=2, epochs=2, drops=[1]), segmentation_epoch=1, epoch=2)
+    assert (scheduler.segmentation_steps, rates(scheduler)) == (2, [1, 0.5, 1, 1, 0.5, 0.5])

@@ -1,27 +1,22 @@
-# The weights of the fast model. They also had a folder of pictures: see docs/model-card.md.
+# The weights of the fast model, from random ones. The minutes are a GPU's: see docs/model-card.md.
 name: fast
 licence: Apache-2.0
-confidence_threshold: 0.65
-network: {name: lean}
+confidence_threshold: 0.8
+network: {name: lean, revision: 2}
 loss: {kind: cell}
 data:
   crops:
-    - {height: 128, width: 384, disparity_range: 64}
-    - {height: 192, width: 384, disparity_range: 96}
-    - {height: 256, width: 288, disparity_range: 64}
-    - {height: 128, width: 448, disparity_range: 128}
-    - {height: 128, width: 384, disparity_range: 64}
-    - {height: 192, width: 256, disparity_range: 48}
-    - {height: 96, width: 576, disparity_range: 192}
-    - {height: 192, width: 384, disparity_range: 96}
-    - {height: 256, width: 288, disparity_range: 64}
-    - {height: 128, width: 384, disparity_range: 64}
-    - {height: 64, width: 704, disparity_range: 256}
-  batch_size: 2
-  gpu_batch_size: 64
-  tiles: 512
-  intruders_from: 2000
-optimizer: {kind: muon, rate: 0.0025, weight_decay: 0.04, clip: 1}
-schedule: {steps: 10000, warmup: 100, decay: 8000}
-log_every: 220
-checkpoint_every: 440
+    - {height: 384, width: 384, disparity_range: 64}
+    - {height: 256, width: 512, disparity_range: 128}
+    - {height: 384, width: 384, disparity_range: 64}
+    - {height: 256, width: 512, disparity_range: 128}
+    - {height: 160, width: 704, disparity_range: 256}
+  batch_size: 1
+  gpu_batch_size: 16
+  tiles: 1024
+  intruders_from: 1000
+optimizer: {kind: muon, rate: 0.003, weight_decay: 0.03, clip: 1}
+schedule: {minutes: 12, warmup: 200, decay_share: 0.8}
+compile: true
+log_every: 500
+checkpoint_every: 2000

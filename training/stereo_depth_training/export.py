@@ -18,13 +18,12 @@ from stereo_depth_ros.inference.model_file import OPSET, ModelInfo, load_model, 
 from stereo_depth_ros.inference.size import round_up
 from stereo_depth_ros.result_files import replacing_file
 from stereo_depth_training.analysis.measures import predict_pair
+from stereo_depth_training.batch import Crop
 from stereo_depth_training.data.generated import generated_pairs
 from stereo_depth_training.estimators import ESTIMATORS, Estimator
 from stereo_depth_training.int8 import choose_int8
 from stereo_depth_training.networks.base import StereoNetwork
-from stereo_depth_training.networks.volume import usual_threshold
 from stereo_depth_training.recipe import Recipe
-from stereo_depth_training.scenes.source import Crop
 
 TOLERANCE = 0.05
 """Pixels of disparity, and likewise of confidence."""
@@ -54,14 +53,13 @@ def export(
 ) -> Agreement:
     """`path` is written only if the robot's CPU runtime gives torch's result, at another size than was traced."""
     estimator = ESTIMATORS[recipe.estimator]
-    threshold = recipe.confidence_threshold
     model = _trace(_Graph(network, estimator).eval())
     info = ModelInfo(
         name=recipe.name,
         size_multiple=network.size_multiple,
         range_multiple=network.range_multiple,
         estimator=recipe.estimator,
-        confidence_threshold=usual_threshold(recipe.loss) if threshold is None else threshold,
+        confidence_threshold=recipe.threshold,
         licence=recipe.licence,
         recipe=recipe.without_paths().model_dump(),
     )

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from stereo_depth_ros.errors import SettingsError
+from stereo_depth_training.batch import Crop
 from stereo_depth_training.data.frames import Frames
 from stereo_depth_training.losses import Loss
 from stereo_depth_training.networks import NETWORKS, build_network
 from stereo_depth_training.networks.base import StereoNetwork
-from stereo_depth_training.scenes.source import Crop
+from stereo_depth_training.networks.volume import usual_threshold
 
 
 def _as_typed(value: Any) -> Any:
@@ -78,26 +79,31 @@ class Optimizer(_Section):
 
 
 class Schedule(_Section):
-    """The length is in `steps` or in `epochs`; `segmentation` and `drops` are in the same unit."""
+    """The length is in `steps`, `epochs` or `minutes`; `segmentation` and `drops` are in steps or epochs like it."""
 
     steps: Count | None = None
     epochs: Count | None = None
+    minutes: Positive | None = None
     segmentation: Whole = 0
     drops: list[Count] = []
     drop_factor: Annotated[float, Field(gt=0, le=1)] = 0.5
     warmup: Whole = 0
     decay: Whole = 0
+    decay_share: Annotated[float, Field(gt=0, le=1)] = 0.8
 
     @model_validator(mode="after")
     def _one_length(self) -> "Schedule":
-        if (self.steps is None) == (self.epochs is None):
-            raise SettingsError("give either steps or epochs, and set the other to null")
+        if (self.steps, self.epochs, self.minutes).count(None) != 2:
+            raise SettingsError("give either steps or epochs or minutes, and set the others to null")
+        if self.minutes and (self.segmentation or self.drops or self.decay):
+            raise SettingsError("a schedule in minutes has a decay_share, and no decay, drops or segmentation")
         return self
 
 
 class Validation(_Section):
     datasets: list[Frames] = []
     scenes: Whole = 0
+    score_depth: Positive = 5.0
     every: Count = 1000
 
 
@@ -115,6 +121,7 @@ class Recipe(_Section):
     schedule: Schedule
     validation: Validation = Validation()
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: bool = False
     log_every: Count = 50
     checkpoint_every: Count = 500
 
@@ -123,6 +130,11 @@ class Recipe(_Section):
         if self.schedule.epochs and not self.data.datasets:
             raise SettingsError("generated scenes have no epochs; give schedule.steps, or data.datasets")
         return self
+
+    @property
+    def threshold(self) -> float:
+        """The confidence from which the exported model publishes a pixel."""
+        return usual_threshold(self.loss) if self.confidence_threshold is None else self.confidence_threshold
 
     def without_paths(self) -> "Recipe":
         """For files that leave this machine: of each folder, only its last name."""

@@ -12,7 +12,7 @@ from stereo_depth_training.data.checks import check_samples
 from stereo_depth_training.estimators import ESTIMATORS
 from stereo_depth_training.recipe_file import load_recipe
 from stereo_depth_training.trainer import train
-from stereo_depth_training.trainer.team import choose_device
+from stereo_depth_training.trainer.distributed import choose_device
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ def run_rows(
         train(variant, folder / row.run, device=device)
         checkpoint = load_checkpoint(folder / row.run)
         network = checkpoint.network().to(choose_device(device))
-        measured = measure(network, (sample.load() for sample in samples), ESTIMATORS[row.estimator])
+        measured = measure(
+            network, (sample.load() for sample in samples), ESTIMATORS[row.estimator], False, variant.threshold
+        )
         scores.append({"steps": checkpoint.step, **measured})
     return scores

@@ -46,16 +46,17 @@ def command(
     from stereo_depth_training.checkpoint import load_checkpoint
     from stereo_depth_training.data.frames import Frames
     from stereo_depth_training.estimators import ESTIMATORS
-    from stereo_depth_training.trainer.team import choose_device
+    from stereo_depth_training.trainer.distributed import choose_device
 
     prepare_torch(threads)
-    network = load_checkpoint(checkpoint).network().to(choose_device(device))
+    stored = load_checkpoint(checkpoint)
+    network = stored.network().to(choose_device(device))
     samples = Frames(dataset, split, frames).open()
     figures = {file: distribution_figure(network, samples[0].load(), *place) for place, file in plots.items()}
     scores = {}
     for name, estimator in ESTIMATORS.items():
         log(f"Scoring {name} on {len(samples)} pairs, {samples[0].name} to {samples[-1].name}")
-        scores[name] = measure(network, (sample.load() for sample in samples), estimator, detailed=True)
+        scores[name] = measure(network, (sample.load() for sample in samples), estimator, True, stored.recipe.threshold)
     _print(scores)
     if out:
         if "see5" in scores["single-modal"]:

@@ -15,24 +15,26 @@ from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.evaluation.metrics import disparity_range
 from stereo_depth_training.networks.base import Prediction
 
-_SHOWN = ("epe", "bad2", "d1", "see5_3px", "flying", "mean_iou")
+_SHOWN = ("epe", "bad2", "d1", "see5_3px", "flying", "covered", "wrong", "through", "veil", "phantoms", "mean_iou")
 
 
-class Journal:
+class Logger:
     """Curves beyond `start`, left by a run that was killed, are dropped."""
 
-    def __init__(self, folder: Path, start: int, steps: int) -> None:
+    def __init__(self, folder: Path, start: int, progress: float) -> None:
         self._writer = SummaryWriter(folder, purge_step=start + 1 if start else 0)
-        self._steps, self._start, self._started = steps, start, time.monotonic()
+        self._last = start, progress, time.monotonic()
 
-    def losses(self, step: int, terms: Mapping[str, float], rate: float) -> None:
-        pace = (time.monotonic() - self._started) / (step - self._start)
-        total = sum(terms.values())
+    def losses(self, step: int, progress: float, terms: Mapping[str, float], rate: float) -> None:
+        now = step, progress, time.monotonic()
+        steps, gain, seconds = (new - old for new, old in zip(now, self._last, strict=True))
+        self._last, total = now, sum(terms.values())
         self._scalars(step, "loss", {"total": total, **terms})
-        self._scalars(step, "run", {"rate": rate, "seconds_per_step": pace})
+        self._scalars(step, "run", {"rate": rate, "seconds_per_step": seconds / steps})
         parts = ", ".join(f"{name} {value:.3f}" for name, value in terms.items())
-        left = timedelta(seconds=round(pace * (self._steps - step)))
-        log(f"step {step}/{self._steps}  loss {total:.3f} ({parts})  rate {rate:.2g}  {pace:.2f} s/step, {left} left")
+        left = f", {timedelta(seconds=round(seconds / gain * max(1 - progress, 0)))} left" if gain else ""
+        pace = f"{seconds / steps:.3f} s/step{left}"
+        log(f"step {step} ({progress:.0%})  loss {total:.3f} ({parts})  lr {rate:.2g}  {pace}")
 
     def validation(self, step: int, scores: Mapping[str, float]) -> None:
         self._scalars(step, "validation", scores)

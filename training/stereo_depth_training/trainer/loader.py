@@ -14,18 +14,18 @@ from stereo_depth_training.data.generated import generated_pairs
 from stereo_depth_training.data.source import PairSource
 from stereo_depth_training.networks.base import StereoNetwork
 from stereo_depth_training.recipe import Recipe
-from stereo_depth_training.scenes.layout import CLASSES
+from stereo_depth_training.scenes.records import Label
 from stereo_depth_training.scenes.source import SceneSource
-from stereo_depth_training.trainer.team import Team
-from stereo_depth_training.trainer.timetable import Timetable
+from stereo_depth_training.trainer.distributed import Processes
+from stereo_depth_training.trainer.scheduler import Scheduler
 
 
-class Feed:
-    def __init__(self, recipe: Recipe, network: StereoNetwork, team: Team) -> None:
+class Loader:
+    def __init__(self, recipe: Recipe, network: StereoNetwork, processes: Processes) -> None:
         data = recipe.data
         _check_fit(recipe, network)
-        self._recipe, self._team, self._classes = recipe, team, network.classes
-        self.batch_size = (team.device.type == "cuda" and data.gpu_batch_size) or data.batch_size
+        self._recipe, self._processes, self._classes = recipe, processes, network.classes
+        self.batch_size = (processes.device.type == "cuda" and data.gpu_batch_size) or data.batch_size
         training = [frames.open("train") for frames in data.datasets]
         validation = [frames.open() for frames in recipe.validation.datasets]
         self._datasets = training + validation
@@ -34,19 +34,19 @@ class Feed:
         labelled = [sample for sample in self.samples if sample.labels]
         if recipe.schedule.segmentation and self.samples and not labelled:
             raise DataError("no training pair has labels; add a dataset with labels, or set schedule.segmentation to 0")
-        pairs = self.batch_size * team.size
+        pairs = self.batch_size * processes.world_size
         epoch = len(self.samples) / pairs / (1 - data.scene_share)
-        self.timetable = Timetable(recipe.schedule, len(labelled) / pairs, epoch)
+        self.scheduler = Scheduler(recipe.schedule, len(labelled) / pairs, epoch)
         self._pairs, self._labelled = self._source(self.samples), self._source(labelled)
         self._scenes = None
         if data.scene_share or not self.samples:
             pictures = Path(data.pictures).expanduser() if data.pictures else None
-            seed = recipe.seed + (team.rank << 32)
+            seed = recipe.seed + (processes.rank << 32)
             self._scenes = SceneSource(
                 data.crops,
                 self.batch_size,
                 seed,
-                team.device,
+                processes.device,
                 pictures,
                 data.tiles,
                 data.unanswerable,
@@ -58,15 +58,19 @@ class Feed:
     def fingerprint(self) -> str:
         """Changes with whatever, outside the recipe, would change the order of the real pairs."""
         names = [f"{sample.name} {sample.labels is None}" for sample in self.samples]
-        return hashlib.sha256(repr((names, self.batch_size * self._team.size)).encode()).hexdigest() if names else ""
+        return (
+            hashlib.sha256(repr((names, self.batch_size * self._processes.world_size)).encode()).hexdigest()
+            if names
+            else ""
+        )
 
     def check_files(self, training: bool) -> None:
         """Each process reads its share of the training pairs, if asked, and the first one the validation pairs."""
-        if training and (share := self.samples[self._team.rank :: self._team.size]):
+        if training and (share := self.samples[self._processes.rank :: self._processes.world_size]):
             check_samples(share, max(crop.disparity_range for crop in self._recipe.data.crops), self._classes)
-        if self._team.leads and self._held_out:
+        if self._processes.is_primary and self._held_out:
             check_samples(self._held_out, None, self._classes)
-        if training and self._team.leads:
+        if training and self._processes.is_primary:
             for dataset in self._datasets:
                 check_matches(dataset)
 
@@ -76,7 +80,7 @@ class Feed:
         return len({sample.left for sample in self.samples} & {sample.left for sample in self._held_out})
 
     def batch(self, step: int) -> Batch:
-        joint = step - self.timetable.segmentation_steps
+        joint = step - self.scheduler.segmentation_steps
         if self.samples and joint < 0:
             return self._labelled.batch(step)
         if self._scenes is None:
@@ -101,9 +105,16 @@ class Feed:
         yield from self._generated
 
     def _source(self, samples: Sequence[Sample]) -> PairSource:
-        data, team = self._recipe.data, self._team
+        data, processes = self._recipe.data, self._processes
         return PairSource(
-            samples, data.crops, self.batch_size, self._recipe.seed, team.device, data.augment, team.rank, team.size
+            samples,
+            data.crops,
+            self.batch_size,
+            self._recipe.seed,
+            processes.device,
+            data.augment,
+            processes.rank,
+            processes.world_size,
         )
 
 
@@ -118,5 +129,5 @@ def _check_fit(recipe: Recipe, network: StereoNetwork) -> None:
             )
     if recipe.schedule.segmentation and not network.classes:
         raise SettingsError(f"this {name} has no semantic head; set schedule.segmentation to 0")
-    if not recipe.data.datasets and 0 < network.classes < len(CLASSES):
-        raise SettingsError(f"generated scenes have {len(CLASSES)} classes, but network.classes is {network.classes}")
+    if not recipe.data.datasets and 0 < network.classes < len(Label):
+        raise SettingsError(f"generated scenes have {len(Label)} classes, but network.classes is {network.classes}")

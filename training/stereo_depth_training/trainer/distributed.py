@@ -16,25 +16,25 @@ _PATIENCE = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_primary(self) -> bool:
         """Whether this is the process that writes."""
         return self.rank == 0
 
     def mean(self, values: Tensor) -> Tensor:
         """Over the processes, on the host."""
         values = values.cpu()
-        if self.size > 1:
+        if self.world_size > 1:
             distributed.all_reduce(values)
-        return values / self.size
+        return values / self.world_size
 
     def any(self, condition: bool) -> bool:
-        return condition if self.size == 1 else bool(self.mean(torch.tensor(float(condition))))
+        return condition if self.world_size == 1 else bool(self.mean(torch.tensor(float(condition))))
 
 
 def choose_device(name: str) -> torch.device:
@@ -50,12 +50,12 @@ def choose_device(name: str) -> torch.device:
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[Team]:
+def process_group(device: torch.device) -> Iterator[Processes]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
+        yield Processes(device)
         return
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield Processes(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

@@ -1,31 +1,33 @@
 """A run's folder: one trainer at a time, and only the run that is in it."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from stereo_depth_ros import result_files
 from stereo_depth_ros.errors import DataError
 from stereo_depth_training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from stereo_depth_training.recipe import Network, Recipe
 
 MAY_CHANGE = (
-    *("schedule.steps", "schedule.epochs", "schedule.decay", "validation", "precision", "log_every"),
-    *("checkpoint_every", "name", "licence", "estimator", "confidence_threshold"),
+    *("schedule.steps", "schedule.epochs", "schedule.minutes", "schedule.decay", "schedule.decay_share"),
+    *(
+        "validation",
+        "precision",
+        "compile",
+        "log_every",
+        "checkpoint_every",
+        "name",
+        "licence",
+        "estimator",
+        "confidence_threshold",
+    ),
 )
 _INHERITED = ("network", "estimator", "confidence_threshold")
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise DataError(f"another run is training in {folder}") from error
-        yield
+def locked(folder: Path) -> AbstractContextManager[None]:
+    return result_files.locked(folder / ".lock", f"another run is training in {folder}")
 
 
 def earlier_run(folder: Path, smoke: bool) -> Checkpoint | None:
