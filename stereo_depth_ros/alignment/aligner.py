@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 
 from stereo_depth_ros.alignment.drift import HARMLESS, Drift, fit_drift
 from stereo_depth_ros.alignment.examiner import Examiner
@@ -21,6 +22,7 @@ VERTICAL_ERROR, CORRECTION = "vertical error (px)", "correction (px)"
 LARGE = 2.0  # px of drift, from which the user is warned
 
 _PAUSE, _PAUSE_PAIRS = 2.0, 60  # between measurements: seconds by the stamps, or pairs
+_BORDER_PERIODS = 3  # such pauses between searches for borders
 _POOLED = 5  # measurements that the correction rests on
 _MOVED = 0.3  # px between a measurement and the correction, from which the rig has moved
 _STEADY = 0.04  # px by which the correction need not follow
@@ -56,7 +58,7 @@ class Aligner:
         self._pool: deque[Matches] = deque(maxlen=_POOLED)
         self._estimate = Drift(self._rig)  # fitted to the pool
         self._candidate: Alignment | None = None  # a new drift that no second pair has confirmed
-        self._jumps = 0
+        self._jumps = self._periods = 0
         self._suspects: deque[tuple[Image, Image, float]] = deque(maxlen=LONGEST_LAG)  # and their departure
         self._fault: str | None = None
         self._faulty_pairs = self._dull_pairs = 0
@@ -89,18 +91,19 @@ class Aligner:
                 raise
         self._unmeasured += 1
         late = self._unmeasured >= _PAUSE_PAIRS or not 0 <= self._stamp - self._measured_at < _PAUSE
-        self._visibility.update(views, search=late)
+        self._periods += late
+        self._visibility.update(views, search=late and self._periods % _BORDER_PERIODS == 0)
         brightened = self._dull_pairs and (self._visibility.contrast > 1.5 * self._contrast or self._unmeasured >= 10)
         if late or brightened or self._settling or self._fault:
             self._measure(thorough=bool(self._settling or self._fault or len(self._pool) < _POOLED))
         return self._result()
 
     def review(self, left: Image, right: Image, disparity: Floats) -> Aligned | None:
-        """Of the last pair as it was matched. If the rig has just moved, raises or returns the pair corrected anew."""
-        if not (self._settings.check_alignment or self._settings.auto_align):
+        """Looks at every other pair, as matched. If the rig has just moved, raises or returns it corrected anew."""
+        if self._unmeasured % 2 or not (self._settings.check_alignment or self._settings.auto_align):
             return None
         share, usual = share_out_of_line(left, right, disparity), self._usual_share
-        self._usual_share = share if usual is None else min(usual + 0.005, 0.8 * usual + 0.2 * share)
+        self._usual_share = share if usual is None else min(usual + 0.01, 0.8 * usual + 0.2 * share)
         if usual is None or share < usual + 0.2 or not self._unmeasured:
             return None
         before = self.correction
@@ -178,8 +181,10 @@ class Aligner:
         elif not self._pool and found.drift.size > HARMLESS:
             self._settling = LONGEST_LAG
         self._jumps = 0
+        settled = len(self._pool) > 2 and distance(self._estimate) < 2 * _STEADY
         self._pool.append(found.matches)
-        self._estimate = fit_drift(Matches.joined(self._pool), self._rig) if len(self._pool) > 1 else found.drift
+        if not settled:
+            self._estimate = fit_drift(Matches.joined(self._pool), self._rig) if len(self._pool) > 1 else found.drift
         self._apply(self._estimate)
         return None
 
@@ -193,22 +198,10 @@ class Aligner:
     def _result(self) -> Aligned:
         if self._fault:
             raise FrameError(self._fault)
-        (left, right), drift = self._pair[1], self.correction
-        measures, warnings = {}, list(self._visibility.warnings)
-        if self.latest:
-            measures[VERTICAL_ERROR] = self.latest.vertical_error
-            measures["vertical error after correction (px)"] = drift.corrected(self.latest.matches).vertical_error
-        if self._settings.auto_align:
-            measures[CORRECTION] = drift.size
-            measures["correction: offset (px)"] = drift.offset
-            measures["correction: roll (degrees)"] = drift.roll
-            measures["correction: scale (%)"] = 100 * drift.scale
-        if drift.size > LARGE:
-            warnings.append(
-                f"The rig has drifted by {drift.size:.0f} px, which auto_align corrects. A sideways part of the drift "
-                "cannot be seen, and would make depth wrong: check one known distance, or calibrate again."
-            )
-        return Aligned((left, drift.undo(right)), self._seen(), measures, warnings)
+        left, right = self._pair[1]
+        measures, warnings = _describe(self.latest, self.correction, self._settings.auto_align)
+        views = left, self.correction.undo(right)
+        return Aligned(views, self._seen(), dict(measures), self._visibility.warnings + warnings)
 
     def _seen(self) -> tuple[Mask | None, Mask | None]:
         sources = (*self._visibility.seen, self.correction if self.correction else None)
@@ -216,6 +209,25 @@ class Aligner:
             left, right = map(_both, self._rectifier.seen, self._visibility.seen)
             self._masks = sources, (left, self.correction.undo_mask(right))
         return self._masks[1]
+
+
+@lru_cache(1)
+def _describe(latest: Alignment | None, drift: Drift, auto_align: bool) -> tuple[dict[str, float], list[str]]:
+    """The values and the warnings of the diagnostics."""
+    measures = {}
+    if latest:
+        measures[VERTICAL_ERROR] = latest.vertical_error
+        measures["vertical error after correction (px)"] = drift.corrected(latest.matches).vertical_error
+    if auto_align:
+        measures[CORRECTION] = drift.size
+        measures["correction: offset (px)"] = drift.offset
+        measures["correction: roll (degrees)"] = drift.roll
+        measures["correction: scale (%)"] = 100 * drift.scale
+    warning = (
+        f"The rig has drifted by {drift.size:.0f} px, which auto_align corrects. A sideways part of the drift "
+        "cannot be seen, and would make depth wrong: check one known distance, or calibrate again."
+    )
+    return measures, [warning] if drift.size > LARGE else []
 
 
 def _both(one: Mask | None, other: Mask | None) -> Mask | None:

@@ -16,6 +16,7 @@ HARMLESS = 0.4  # px of drift that is left alone
 
 _FLOOR = 0.08  # px; no match is trusted more than this
 _TRIALS = 150
+_STAND_IN = 2  # rows beyond the image for which its outermost row matches well enough
 _GRID = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 
 _CHOICES = np.array(
@@ -95,7 +96,9 @@ class Drift:
             return seen
         size = self.rig.width, self.rig.height
         pixels = np.ones(size[::-1], np.uint8) if seen is None else seen.view(np.uint8)
-        return np.asarray(cv2.warpPerspective(pixels, self.homography, size, flags=cv2.INTER_NEAREST)).view(bool)
+        padded = np.pad(pixels, ((_STAND_IN, _STAND_IN), (0, 0)), mode="edge")
+        warp = self.homography @ [[1, 0, 0], [0, 1, -_STAND_IN], [0, 0, 1]]
+        return np.asarray(cv2.warpPerspective(padded, warp, size, flags=cv2.INTER_NEAREST)).view(bool)
 
 
 def fit_drift(matches: Matches, rig: StereoRig) -> Drift:

@@ -92,7 +92,7 @@ def measure_alignment(
         return None
     if rows:
         return replace(result, fault=rows)
-    if outlines < math.inf and _looks_inside_out(left, drift.undo(right), corrected, rig.offset, outlines):
+    if outlines < math.inf and _looks_inside_out(left, right, result, outlines):
         fault = (
             "The left and right images seem swapped: near things are hidden behind far ones. "
             "Exchange the two topics or files."
@@ -109,8 +109,9 @@ def _behind(matches: Matches, offset: float) -> Mask:
     return behind if enough else np.zeros_like(behind)
 
 
-def _looks_inside_out(left: Image, right: Image, matches: Matches, offset: float, needed: float) -> bool:
+def _looks_inside_out(left: Image, right: Image, found: Alignment, needed: float) -> bool:
     """With cx_right above cx_left, a swapped pair may lie wholly before infinity, with near and far exchanged."""
+    matches, offset = found.drift.corrected(found.matches), found.drift.rig.offset
     disparity = matches.disparity[np.abs(matches.rise) < 1]
     if offset > _BEYOND_INFINITY or len(disparity) < _MIN_MATCHES:
         return False
@@ -119,7 +120,7 @@ def _looks_inside_out(left: Image, right: Image, matches: Matches, offset: float
     lowest, highest = np.quantile(disparity, [0.02, 0.98])
     if np.mean(disparity - offset < _BEYOND_INFINITY) > 0.08:
         needed /= 2
-    return highest - lowest > 2 and outline_evidence(left, right, lowest, highest) < -needed
+    return highest - lowest > 2 and outline_evidence(left, found.drift.undo(right), lowest, highest) < -needed
 
 
 def _other_cause(found: Alignment, rig: StereoRig) -> str | None:
@@ -172,7 +173,8 @@ def _rows_fault(found: Alignment, matches: Matches, limit: float, correct: bool)
     """The median decides, unless a quarter of the view is out by twice as much."""
     error, where = matches.vertical_error, ""
     if error <= limit:
-        neighbours = np.argsort(((matches.left[:, None] - matches.left) ** 2).sum(2), 1)[:, :7]
+        places = matches.left @ [1, 1j]
+        neighbours = np.argpartition(np.abs(places[:, None] - places), 7)[:, :7]
         error, where = float(np.quantile(np.abs(np.median(matches.rise[neighbours], 1)), 0.75)), " in part of the view"
         if error <= 2 * limit:
             return None

@@ -19,6 +19,8 @@ _CHANGED = 0.003  # of a view
 _SETTLED = 3  # pairs without any change, after which the last change was a single event
 _REMEMBERED = 12  # pairs
 _EVIDENT = 0.5  # px² of motion that one timing explains and another does not
+_WIDEST_PEAK = 16  # px
+_SLOPE = np.array([[-1, -4, -5, 0, 5, 4, 1]], np.float32)
 
 
 def lag_fault(lag: int) -> str:
@@ -37,9 +39,12 @@ def sample_rows(image: Image) -> Image:
 
 def is_same_image(left: Image, right: Image) -> bool:
     """Two blank views are equal too, and so are two of level stripes, but neither is a fault."""
-    if left.shape != right.shape or not np.array_equal(left[len(left) // 2], right[len(left) // 2]):
-        return False
-    return np.array_equal(left, right) and bool((left[:, 1:] != left[:, :-1]).any())
+    return _equal(left, right) and bool((left[:, 1:] != left[:, :-1]).any())
+
+
+def _equal(one: Image, other: Image) -> bool:
+    """One row settles it for nearly all images that differ."""
+    return one[len(one) // 2].tobytes() == other[len(one) // 2].tobytes() and np.array_equal(one, other)
 
 
 class StreamWatch:
@@ -59,7 +64,7 @@ class StreamWatch:
         if before is None:
             return
         self._motions.appendleft([_shift(*both) for both in zip(earlier, profiles, strict=True)])
-        repeats = [np.array_equal(*both) for both in zip(before, samples, strict=True)]
+        repeats = [_equal(*both) for both in zip(before, samples, strict=True)]
         for side, other in ((0, 1), (1, 0)):
             freeze = self._freezes[side]
             # A 16-bit image that is scaled anew has not changed.
@@ -92,6 +97,11 @@ class StreamWatch:
 
     def _check_timing(self) -> None:
         """Sideways motion leaves the rows in line. But when its speed changes, a late camera shows that later."""
+        if (
+            not self._lag
+            and sum((left - right) ** 2 for left, right in self._motions if not math.isnan(left - right)) < _EVIDENT
+        ):
+            return
         motions = np.array(self._motions)
 
         def errors(lag: int) -> Floats:
@@ -174,26 +184,20 @@ def _differ(before: Image, after: Image) -> bool:
 
 
 def _profile(sample: Image) -> Floats:
-    """How brightness changes from column to column."""
-    sums = cv2.GaussianBlur(cv2.reduce(sample, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F), (7, 1), 0)[0]
-    slopes: Floats = sums[2:] - sums[:-2]
-    return slopes
+    """How brightness changes from column to column, as one row."""
+    return cv2.filter2D(cv2.reduce(sample, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F), -1, _SLOPE)
 
 
 def _shift(before: Floats, after: Floats) -> float:
     """Pixels by which a view has moved to the right; NaN unless nearly all of it moves alike, and unmistakably."""
-    reach = len(before) // 8
+    reach = before.size // 8
     if reach < 4:
         return math.nan
-    middle = before[reach:-reach]
-    energy = np.concatenate([[0], np.cumsum(after * after, dtype=np.float64)])
-    norms = np.sqrt((energy[len(middle) :] - energy[: -len(middle)]) * float(middle @ middle))
-    scores = np.correlate(after, middle) / (norms + 1e-6)
-    best = int(scores.argmax())
-    if scores[best] < 0.85 or not 0 < best < 2 * reach:
+    scores = cv2.matchTemplate(after, before[:, reach:-reach], cv2.TM_CCORR_NORMED)[0].tolist()
+    top = max(scores)
+    best = scores.index(top)
+    high = [index for index, score in enumerate(scores) if score > top - 0.2]
+    if top < 0.85 or not 0 < best < 2 * reach or high[-1] - high[0] >= min(len(high), _WIDEST_PEAK):
         return math.nan
-    inner = scores[1:-1]
-    if np.count_nonzero((inner > scores[:-2]) & (inner >= scores[2:]) & (inner > scores[best] - 0.2)) > 1:
-        return math.nan
-    low, top, high = scores[best - 1 : best + 2].tolist()
-    return float(best - reach + (low - high) / (2 * (low - 2 * top + high)))
+    earlier, later = scores[best - 1], scores[best + 1]
+    return float(best - reach + (earlier - later) / (2 * (earlier - 2 * top + later)))

@@ -17,27 +17,31 @@ class Visibility:
         self.seen: list[Mask | None] = [None, None]
         """Left and right; None is all. A mask stays the same object until it changes."""
         self.warnings: list[str] = []
-        self.contrast = 0.0
+        self._thumbnails: list[Image] = []
+        self._black: Mask | None = None
+
+    @property
+    def contrast(self) -> float:
         """Of the duller view, in grey levels."""
-        self._black: list[Mask] = []
+        return min(float(thumbnail.std()) for thumbnail in self._thumbnails)
 
     def update(self, views: Views, search: bool) -> None:
-        step = max(views[0].shape[1] // _CELLS, 1)
-        thumbnails = [to_grey(np.ascontiguousarray(view[::step, ::step])) for view in views]
-        self.contrast = min(float(cv2.meanStdDev(thumbnail)[1][0, 0]) for thumbnail in thumbnails)
-        dark = [_darker(*thumbnails), _darker(*thumbnails[::-1])]
+        size = _CELLS, max(round(_CELLS * views[0].shape[0] / views[0].shape[1]), 1)
+        small = (np.asarray(cv2.resize(view, size, interpolation=cv2.INTER_NEAREST), np.uint8) for view in views)
+        left, right = self._thumbnails = [to_grey(thumbnail) for thumbnail in small]
+        dark = _darker(left, right), _darker(right, left)
         self.warnings = [
             f"{share:.0%} of the {side} view is black, but not of the other. Is a lens covered, or the camera failing?"
-            for side, share in zip(("left", "right"), map(np.mean, dark), strict=True)
+            for side, share in zip(("left", "right"), dark, strict=True)
             if share > _COVERED
         ]
-        black = [thumbnail <= BLACK for thumbnail in thumbnails]
-        if not search and self._black and max(map(np.mean, map(np.not_equal, black, self._black))) < 0.01:
+        black = np.concatenate(self._thumbnails) <= BLACK
+        if not search and self._black is not None and np.count_nonzero(black != self._black) < 0.005 * black.size:
             return
         self._black = black
         for index, view in enumerate(views):
             hidden = find_borders(view)
-            if dark[index].mean() > _COVERED:
+            if dark[index] > _COVERED:
                 lost = _black_areas(view)
                 hidden = lost if hidden is None else hidden | lost
             seen, old = None if hidden is None else ~hidden, self.seen[index]
@@ -45,11 +49,13 @@ class Visibility:
                 self.seen[index] = seen
 
 
-def _darker(thumbnail: Image, other: Image) -> Mask:
-    """Nearly black, where the other view is not. Disparity moves a dark thing by a few cells."""
-    around = cv2.erode(other, np.ones((1, 5), np.uint8))
-    darker: Mask = (thumbnail <= 16) & (thumbnail < around // 4)
-    return darker
+def _darker(thumbnail: Image, other: Image) -> float:
+    """The share that is nearly black where the other view is not; 0 if that is surely small."""
+    dark = thumbnail <= 16
+    if np.count_nonzero(dark) < _COVERED * dark.size:
+        return 0.0
+    around = cv2.erode(other, np.ones((1, 5), np.uint8))  # disparity moves a dark thing by a few cells
+    return float(np.count_nonzero(dark & (thumbnail < around // 4)) / dark.size)
 
 
 def _black_areas(view: Image) -> Mask:

@@ -59,7 +59,7 @@ def test_the_correction_steadies_follows_a_knock_and_outlasts_a_dull_scene():
     assert stream.last.measures["correction: offset (px)"] == pytest.approx(-4, abs=0.05)
     assert "drifted by 4 px" in stream.last.warnings[0]
     assert stream.last.seen[0] is None
-    assert stream.last.seen[1][:, 100].tolist() == [False] * 4 + [True] * 196
+    assert stream.last.seen[1][:, 100].tolist() == [False] * 2 + [True] * 198
 
     assert not any(stream(pan(range(0, 12, 2), rng)))
     assert not stream.aligner.correction

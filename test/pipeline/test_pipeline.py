@@ -184,7 +184,8 @@ def test_clouds_are_withheld_while_a_fault_lasts(start, views, cause):
         for _ in range(3):
             with pytest.raises(FrameError, match=cause):
                 run(pipeline, views)
-        assert_wall(run(pipeline))
+        for _ in range(2):
+            assert_wall(run(pipeline))
 
 
 def test_a_dull_scene_raises_no_alarm(start):
@@ -195,9 +196,9 @@ def test_a_dull_scene_raises_no_alarm(start):
 
 
 @pytest.mark.parametrize("rise", [1, -5])
-def test_a_knock_is_corrected_from_its_first_pair_on(start, rise):
+def test_a_knock_is_corrected_at_the_next_look(start, rise):
     pipeline = start()
-    for _ in range(3):
+    for _ in range(4):
         assert np.array_equal(run(pipeline).right, RIGHT)
     knocked = LEFT, np.roll(RIGHT, rise, 0)
     for _ in range(3):
@@ -206,7 +207,7 @@ def test_a_knock_is_corrected_from_its_first_pair_on(start, rise):
         assert np.array_equal(frame.left, LEFT)
         assert frame.measures["correction: offset (px)"] == pytest.approx(rise, abs=0.05)
         assert bool(frame.warnings) == (rise == -5)
-        assert not frame.result.valid[np.s_[-rise:] if rise > 0 else np.s_[:-rise]].any()
+        assert frame.result.valid[:3].any() == (rise == 1)
     with pytest.raises(FrameError, match="Set auto_align"):
         run(start(auto_align=False), knocked)
 
