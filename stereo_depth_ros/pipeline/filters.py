@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import FrameError, SettingsError
 from stereo_depth_ros.pipeline.window import Window
-from stereo_depth_ros.result import Reconstruction, Result
+from stereo_depth_ros.result import Reconstruction
 
 Mask = NDArray[np.bool_]
 
@@ -31,14 +31,12 @@ class ViewFilter:
         lefts = [window.mask(mask) for mask in (left, painted) if mask is not None]
         self._left_hidden = ~np.logical_and.reduce(lefts) if lefts else None
         self._right_hidden = None if right is None else ~window.mask(right)
-        self._rows, self._columns = np.indices(
-            (window.rig.height, window.rig.width) if right is not None else (0, 0), np.float32
-        )
+        self._rows, self._columns = np.indices((window.rig.height, window.rig.width), np.float32)
 
     def is_for(self, window: Window, left: Mask | None, right: Mask | None) -> bool:
         return all(old is new for old, new in zip(self._made_for, (window, left, right), strict=True))
 
-    def __call__(self, result: Result) -> Result:
+    def __call__(self, result: Reconstruction) -> Reconstruction:
         hidden = self._left_hidden
         if self._right_hidden is not None:
             matches = self._columns - result.disparity, self._rows
@@ -53,10 +51,11 @@ class MaskFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            data = np.fromfile(path, np.uint8)
+            picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        except cv2.error:
+            picture = None
         except OSError as error:
             raise SettingsError(f"mask_file {path} cannot be read: {error.strerror}.") from error
-        picture = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
         if picture is None or picture.dtype.kind != "u":
             raise SettingsError(f"mask_file {path} is not a picture of 8 or 16 bits. Save it as PNG.")
         channels: NDArray[Any] = np.atleast_3d(picture)

@@ -56,7 +56,7 @@ def match_files(
             raise FrameError(f"{error}{hint}") from error
     if frame.measures.get(CORRECTION):
         log(f"The rows were {frame.measures[CORRECTION]:.1f} px out of line, and are corrected.")
-    if frame.rig.fx < frame.full_rig.fx and not settings.scale:
+    if frame.rig.fx < frame.full_rig.fx and not (settings.scale or calibration):  # with one, the pipeline has said so
         log(f"The images are too large to match whole, so the results are {frame.rig.width}x{frame.rig.height}.")
     for warning in frame.warnings:
         log(f"Warning: {warning}")

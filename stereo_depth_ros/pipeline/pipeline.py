@@ -151,6 +151,8 @@ class Pipeline:
             f"{rig.width}x{rig.height}, fx {rig.fx:.1f} px, baseline {rig.baseline:.4g} m, disparity range "
             f"{result.disparity_range}: the nearest depth is {nearest:.2f} m and the farthest {farthest:.2f} m."
         )
+        if rig.fx < frame.full_rig.fx and not settings.scale:
+            text += f" The images are scaled down, because {frame.full_rig.width}x{frame.full_rig.height} is too large."
         if nearest >= farthest:
             text += " That leaves no points: change min_depth, max_depth or disparity_range."
         if text != self._announcement:

@@ -22,9 +22,10 @@ def matcher_for(settings: Settings, log: Callable[[str], None]) -> StereoMatcher
 
 class Supervisor:
     def __init__(self, settings: Settings, log: Callable[[str], None]) -> None:
-        self._settings, self._log = replace(settings, confidence_threshold=-1.0), log  # that comes with each pair
-        self._matcher: StereoMatcher | None = matcher_for(self._settings, log)
+        settings = replace(settings, confidence_threshold=-1.0)  # that comes with each pair
+        self._matcher: StereoMatcher | None = matcher_for(settings, log)
         self.backend = self._matcher.backend
+        self._settings, self._log = replace(settings, backend=self.backend), log  # a lost GPU must not become the CPU
         self._failures = 0
         self._retry_at = 0.0
         self._fault = ""

@@ -43,9 +43,10 @@ class Window:
             size = margin + self._scaled(width + after), self._scaled(height)
             if size[0] * size[1] * searched <= MAX_VOLUME:
                 break
-        if (roi or scale) and min(self._scaled(width), size[1]) < _LEAST_SIDE:
+        least = max(_LEAST_SIDE, int(abs(full.offset) * self.scale) + 1)  # a rig must be wider than its offset
+        if (roi or scale) and (self._scaled(width) < least or size[1] < _LEAST_SIDE):
             raise FrameError(
-                f"roi and scale leave {self._scaled(width)}x{size[1]} pixels; a side must have at least {_LEAST_SIDE}."
+                f"roi and scale leave {self._scaled(width)}x{size[1]} pixels, but the least is {least}x{_LEAST_SIDE}."
             )
         self._rows, self._columns = slice(y, y + height), slice(x, x + width + after)
         self._margin = slice(x - before, x) if margin else None

@@ -73,12 +73,13 @@ class Pairer:
         """The left and the right image, if this one completes a pair."""
         own, other = self._streams[side], self._streams["right" if side == "left" else "left"]
         stamp, sign = stamp_of(message), 1 if side == "right" else -1
-        since_twin = arrival - own.arrival if own.latest is not None and stamp == own.stamp else math.inf
-        self._check_stamp(own, other, message, arrival)
+        if stamp == 0:
+            self._distrust(f"The {side} camera's stamps are 0")
+        was_queued = own.latest is not None and self._compare_with_latest(own, other, message, arrival)
         own.latest, own.stamp, own.arrival = message, stamp, arrival
         own.alone, other.alone = own.alone + 1, 0
 
-        if self._probation and since_twin < min(self._arrival_tolerance, _BURST):  # its arrival says nothing either
+        if was_queued:
             self._drop(own, "unpaired")
             self._on_drop("unpaired", side, stamp)
         elif candidates := [
@@ -106,15 +107,13 @@ class Pairer:
         for stream in self._streams.values():
             self._drop(stream, "unpaired")
 
-    def _check_stamp(self, own: _Stream, other: _Stream, message: Any, arrival: int) -> None:
-        stamp = stamp_of(message)
-        if stamp == 0:
-            self._distrust(f"The {own.side} camera's stamps are 0")
-        if own.latest is None:
-            return
-        if stamp == own.stamp and np.array_equal(message.data, own.latest.data):
-            return  # delivered twice
-        own.arrival_intervals.append(arrival - own.arrival)
+    def _compare_with_latest(self, own: _Stream, other: _Stream, message: Any, arrival: int) -> bool:
+        """True if neither its stamp nor its arrival tells when it was taken: it came in a burst, under one stamp."""
+        stamp, interval = stamp_of(message), arrival - own.arrival
+        is_copy = stamp == own.stamp and np.array_equal(message.data, own.latest.data)  # sent twice, or a still scene
+        was_queued = stamp == own.stamp and not is_copy and interval < min(self._arrival_tolerance, _BURST)
+        if not is_copy or interval >= _BURST:
+            own.arrival_intervals.append(interval)
         if stamp > own.stamp:
             own.stamp_intervals.append(stamp - own.stamp)
         elif stamp < own.stamp:
@@ -125,8 +124,9 @@ class Pairer:
                 self._drop(other, "time jumped back")
                 self._rewound = own.side
                 self._distrust(f"The {own.side} camera's stamps jumped back")
-        elif stamp:
+        elif stamp and not is_copy:
             self._distrust(f"The {own.side} camera's stamps repeat")
+        return was_queued
 
     def _distrust(self, fault: str) -> None:
         self._stamp_fault, self._probation = fault, _HISTORY

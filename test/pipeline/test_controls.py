@@ -147,10 +147,16 @@ def test_a_mask_follows_roi_and_scale_and_covers_every_pixel_that_it_touches(val
 
 
 def test_an_unusable_mask_is_named(valid_with, tmp_path):
+    (tmp_path / "empty.png").touch()
     (tmp_path / "text.png").write_text("mask")
     cv2.imwrite(str(tmp_path / "black.png"), DRAWING * 0)
     cv2.imwrite(str(tmp_path / "square.png"), DRAWING[:, :96])
-    for name, cause in (("none", "cannot be read"), ("text", "not a picture"), ("black", "all black")):
+    for name, cause in (
+        ("none", "cannot be read"),
+        ("text", "not a picture"),
+        ("empty", "not a picture"),
+        ("black", "all black"),
+    ):
         with pytest.raises(SettingsError, match=rf"{name}\.png.*{cause}"):
             valid_with(mask_file=tmp_path / f"{name}.png")
     with pytest.raises(FrameError, match="is 96x96, but the image is 192x96"):

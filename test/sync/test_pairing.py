@@ -167,6 +167,12 @@ def test_one_repeated_stamp_costs_a_late_camera_one_pair():
     assert pairer.warning is None
 
 
+@pytest.mark.parametrize(("rate", "lag"), [(5, 0.03), (30, 0.002), (120, 0.001)])
+def test_a_still_scene_without_noise_or_stamps_is_paired(rate, lag):
+    times = [index / rate + delay for index in range(20) for delay in (0, lag)]
+    assert len(feed(Pairer(Settings()), [("left", 0, "same"), ("right", 0, "same")] * 20, times)) >= 19
+
+
 def test_images_that_are_delivered_twice_are_no_fault_of_the_stamps():
     pairer = Pairer(Settings())
     assert feed(pairer, frames(range(9), sides=("left", "left", "right", "right"))) == same(range(9))
