@@ -15,6 +15,7 @@ from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.evaluation.cloud_metrics import depth_of, score_cloud
 from stereo_depth_ros.evaluation.metrics import Map, Mask, percent, score
+from stereo_depth_ros.image.pixels import to_grey
 
 OURS, SECOND, SGBM, CAMERA, NODE = "ours", "second", "sgbm", "camera", "node"
 ALL, PUBLISHED, CLOUD, CONSISTENCY = GROUPS = "all", "published", "cloud", "consistency"
@@ -65,7 +66,7 @@ class Comparison:
 
     @cached_property
     def grey(self) -> tuple[Image, Image]:
-        return _grey(self.left), _grey(self.right)
+        return to_grey(self.left), to_grey(self.right)
 
     @cached_property
     def true_depth(self) -> Map | None:
@@ -120,7 +121,3 @@ def warp_to_left(right: Map, columns: Map) -> Map:
     height, width = columns.shape
     rows = np.repeat(np.arange(height, dtype=np.float32)[:, None], width, axis=1)
     return np.asarray(cv2.remap(right, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)
-
-
-def _grey(image: Image) -> Image:
-    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)

@@ -22,7 +22,7 @@ def camera_motion(before: NDArray[np.uint8], after: NDArray[np.uint8], depth: Ma
 
     None if most of the tracked corners follow no one rigid motion: the images show different scenes, or nothing.
     """
-    step = max(1, round(rig.width / _SEARCH_WIDTH))
+    step = max(1, min(round(rig.width / _SEARCH_WIDTH), rig.height))
     starts, ends = (
         step * (each + 0.5) - 0.5 for each in _tracks(*(_reduced(image, step) for image in (before, after)))
     )

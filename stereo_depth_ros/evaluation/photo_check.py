@@ -16,7 +16,7 @@ from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.evaluation.comparison import matched_columns, warp_to_left
 from stereo_depth_ros.evaluation.metrics import Map, Mask
 
-GRID = np.s_[1::3, 1::3]
+GRID = np.s_[::3, ::3]
 """The pixels that are judged."""
 _WINDOW, _REGION = 9, 11  # in pixels, and in steps of the grid
 _LEAST_CORRELATION = 0.3

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.evaluation.metrics import Map
+from stereo_depth_ros.image.pixels import to_grey
 
 BLOCK = 3
 
 
 def sgbm(left: NDArray[np.uint8], right: NDArray[np.uint8], disparity_range: int, dense: bool = False) -> Map:
     """x_left - x_right for uint8 RGB or grey images, NaN in the holes unless `dense` fills them."""
+    if left.ndim != right.ndim:
+        left, right = to_grey(left), to_grey(right)
     count = -(-disparity_range // 16) * 16
     terms = 3 * BLOCK * BLOCK
     matcher = cv2.StereoSGBM.create(

@@ -79,7 +79,8 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
     methods = list(summary["methods"].values())
     names = [method["name"] for method in methods]
     for group, headings in HEADINGS.items():
-        scores = [method.get(group, {}) for method in methods]
+        columns = [method for method in methods if method.get(group)]
+        scores = [method[group] for method in columns]
         found = dict.fromkeys(metric for each in scores for metric in each)
         rows = [
             (_heading(group, metric), _cells([each.get(metric) for each in scores], metric=metric))
@@ -87,10 +88,10 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
             if (group, metric) != (ALL, "density")
         ]
         if group == ALL:
-            rows.append(("Time ms", _cells([method["milliseconds"] for method in methods], 0)))
-        if rows:
+            rows.append(("Time ms", _cells([method["milliseconds"] for method in columns], 0)))
+        if columns:
             title, explanation = _CAPTIONS[group]
-            yield Table(title.format_map(summary), explanation, names, rows)
+            yield Table(title.format_map(summary), explanation, [method["name"] for method in columns], rows)
 
     by_distance = [{(e["from_m"], e["to_m"]): e for e in method["depth_error"]} for method in methods]
     rows = []

@@ -1,5 +1,6 @@
 import runpy
 
+import cv2
 import numpy as np
 import pytest
 
@@ -82,7 +83,11 @@ def test_the_range_holds_the_truth(largest, expected):
 
 def test_sgbm_finds_the_wall_in_colour_and_in_grey():
     left, right = wall()
-    for pair in ((left, right), (left[..., 0].copy(), right[..., 0].copy())):
+    for pair in (
+        (left, right),
+        (left[..., 0].copy(), right[..., 0].copy()),
+        (left, cv2.cvtColor(right, cv2.COLOR_RGB2GRAY)),
+    ):
         assert np.mean(abs(sgbm(*pair, 50, dense=True)[:, 30:] - DISPARITY) < 0.5) > 0.98
 
 
