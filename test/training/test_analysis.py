@@ -10,7 +10,7 @@ from stereo_depth_training.analysis.measures import count_modes, measure
 from stereo_depth_training.analysis.plots import distribution_figure
 from stereo_depth_training.checkpoint import load_checkpoint
 from stereo_depth_training.estimators import full_band, single_modal
-from stereo_depth_training.networks.volume import Scores, VolumeNetwork
+from stereo_depth_training.networks.volume import Logits, VolumeNetwork
 from stereo_depth_training.recipe_file import load_recipe
 from stereo_depth_training.trainer import train
 
@@ -43,10 +43,10 @@ class Unsure(VolumeNetwork):
         probability = torch.zeros(1, 64, 64, 64)
         probability[:, 10, :, :32] = probability[:, 30, :, 33:] = 1
         probability[:, 10, :, 32], probability[:, 30, :, 32] = 0.6, 0.4
-        self.logits = torch.nn.Parameter(probability.log())
+        self.volume = torch.nn.Parameter(probability.log())
 
-    def scores(self, views, disparities):
-        return Scores([self.logits], torch.stack([self.logits[:, 10], self.logits[:, 30]], 1))
+    def logits(self, views, disparities):
+        return Logits([self.volume], torch.stack([self.volume[:, 10], self.volume[:, 30]], 1))
 
 
 def step(sparse=False):
@@ -103,13 +103,25 @@ def test_analyse_prints_and_writes_its_results(folder, tmp_path):
         stereo_train(*arguments)
 
 
+def small_run(folder):
+    changes = [
+        "schedule={steps: 1}",
+        "network.width=0.06",
+        f"data.datasets=[{{path: {folder}}}]",
+        "validation.scenes=0",
+    ]
+    return ["--frames=1", *(f"--set={change}" for change in changes)]
+
+
 @pytest.mark.parametrize(
     ("paper", "runs", "quoted"),
-    [("chen", {"regression", "laplace", "gaussian"}, "11.94"), ("sspcvnet", {"single", "full"}, "0.98")],
+    [
+        ("chen", {"regression", "laplace", "gaussian"}, "11.94"),
+        ("sspcvnet", {"single", "joint", "pyramid", "full"}, "0.98"),
+    ],
 )
 def test_an_experiment_trains_its_rows_equally_and_prints_them_beside_the_papers(paper, runs, quoted, folder, tmp_path):
-    small = ["schedule.steps=1", "network.width=0.06", "data.tiles=8", "validation.scenes=0"]
-    printed = stereo_train("experiment", paper, folder, "--frames=1", "--out", tmp_path, *(f"--set={s}" for s in small))
+    printed = stereo_train("experiment", paper, folder, "--out", tmp_path, *small_run(folder))
     recipes = {path.name: load_checkpoint(path).recipe for path in tmp_path.iterdir() if path.is_dir()}
     assert recipes.keys() == runs
     assert len({repr((recipe.loss, recipe.network)) for recipe in recipes.values()}) == len(runs)
@@ -118,6 +130,18 @@ def test_an_experiment_trains_its_rows_equally_and_prints_them_beside_the_papers
         line = next(line for line in printed.splitlines() if line.startswith(f"| {title} "))
         assert row["measured"]["steps"] == 1 and f"{row['measured']['epe']:.2f}" in line
     assert quoted in line and "not reproduced" in printed
+
+
+def test_an_experiment_gives_the_mean_and_the_spread_of_its_seeds(folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(EXPERIMENTS, "chen", replace(EXPERIMENTS["chen"], rows=EXPERIMENTS["chen"].rows[-1:]))
+    printed = stereo_train(
+        "experiment", "chen", folder, "--out", tmp_path, "--seeds=2", "--set=seed=5", *small_run(folder)
+    )
+    assert [load_checkpoint(tmp_path / run).recipe.seed for run in ("gaussian", "gaussian-seed6")] == [5, 6]
+    (row,) = json.loads((tmp_path / "results.json").read_text())["rows"].values()
+    first, second = (run["epe"] for run in row["seeds"])
+    assert first != second and row["measured"]["epe"] == pytest.approx((first + second) / 2)
+    assert f"{(first + second) / 2:.2f} ± {abs(first - second) / 2**0.5:.2f}" in printed
 
 
 def test_every_row_of_the_ablation_is_another_network():

@@ -68,7 +68,9 @@ def test_truth_that_is_unknown_or_out_of_range_costs_nothing(kind, unusable):
     assert not logits.grad.any()
 
 
-@pytest.mark.parametrize("wrong", [{"kind": "l2"}, {"variance": 0}, {"scale": math.nan}, {"own_share": 1.1}])
+@pytest.mark.parametrize(
+    "wrong", [{"kind": "l2"}, {"variance": 0}, {"scale": math.nan}, {"own_share": 1.1}, {"class_balance": math.nan}]
+)
 def test_a_loss_that_cannot_work_is_refused(wrong):
     with pytest.raises(SettingsError, match=next(iter(wrong))):
         Loss(**wrong)
@@ -87,3 +89,11 @@ def test_the_segmentation_loss_counts_only_labelled_pixels():
     classes = torch.tensor([[[[0.0, 5.0]], [[math.log(3), 0.0]]]])
     assert segmentation_loss(classes, torch.tensor([[[[1, NO_LABEL]]]])).item() == pytest.approx(-math.log(0.75))
     assert segmentation_loss(classes, torch.full((1, 1, 1, 2), NO_LABEL)).item() == 0
+
+
+@pytest.mark.parametrize(("balance", "rare_share"), [(0, 1 / 5), (0.5, 1 / 3), (1, 1 / 2)])
+def test_class_balance_raises_the_share_of_a_rare_class(balance, rare_share):
+    """Four pixels of one class are right, and the one pixel of the other costs log 2."""
+    classes, labels = torch.zeros(1, 2, 1, 6), torch.tensor([[[[0, 0, 0, 0, 1, NO_LABEL]]]])
+    classes[0, 0, 0, :4] = 50
+    assert segmentation_loss(classes, labels, balance).item() == pytest.approx(rare_share * math.log(2))

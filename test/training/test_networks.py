@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 import torch
 from safetensors.torch import save_file
-from stereo_depth_training.batch import NO_LABEL
+from stereo_depth_training.batch import NO_LABEL, Batch
 from stereo_depth_training.estimators import ESTIMATORS
 from stereo_depth_training.losses import Kind, Loss
 from stereo_depth_training.networks import NETWORKS, build_network
@@ -11,6 +11,7 @@ from stereo_depth_training.networks.layers import PyramidPooling
 from stereo_depth_training.networks.sspcvnet import FeatureFusion
 from stereo_depth_training.networks.volume import concatenation_volume, upsample_volume
 from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from stereo_depth_ros.errors import ModelError, SettingsError
 from test.training.pairs import box_batch
@@ -37,6 +38,15 @@ def test_sspcvnet_has_a_whole_resnet50():
         network = build_network("sspcvnet")
     assert parameters(network.backbone) == 25_557_032 - (2048 * 1000 + 1000)
     assert parameters(network) == 31_136_275
+
+
+def test_the_small_backbone_is_three_stages_of_resnet18_at_any_width(tmp_path):
+    source, target = (build_network("sspcvnet", width=width, backbone="resnet18").backbone for width in (NARROW, 0.25))
+    last_stage, classifier = 8_393_728, 512 * 1000 + 1000
+    assert parameters(target) == 11_689_512 - last_stage - classifier
+    save_file({**source.state_dict(), "layer4.0.bn1.bias": torch.zeros(512)}, tmp_path / "model.safetensors")
+    target.load_imagenet(str(tmp_path))
+    assert torch.equal(target.layer3[0].downsample[0].weight, source.layer3[0].downsample[0].weight)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -93,10 +103,40 @@ def test_an_ablation_switch_removes_its_part(switch):
     assert ("segmentation" in terms) == ("boundary" in terms) == (switch != "semantic")
 
 
-@pytest.mark.parametrize(("dilation", "stride"), [(True, 8), (False, 32)])
-def test_dilation_keeps_the_deep_features_at_an_eighth(dilation, stride):
-    _, deep = build_network("sspcvnet", width=NARROW, dilation=dilation).backbone(torch.rand(2, 3, 64, 128))
+@pytest.mark.parametrize(
+    ("backbone", "dilation", "stride"),
+    [("resnet50", True, 8), ("resnet50", False, 32), ("resnet18", True, 8), ("resnet18", False, 16)],
+)
+def test_dilation_keeps_the_deep_features_at_an_eighth(backbone, dilation, stride):
+    network = build_network("sspcvnet", width=NARROW, dilation=dilation, backbone=backbone)
+    _, deep = network.backbone(torch.rand(2, 3, 64, 128))
     assert deep.shape[2:] == (64 // stride, 128 // stride)
+
+
+@pytest.mark.parametrize(("count", "images"), [(1, 2), (3, 3)])
+def test_the_first_phase_runs_the_right_view_only_for_a_batch_of_one(count, images):
+    network, one, seen = build_network("sspcvnet", width=NARROW), box_batch(), []
+    batch = Batch(*(part[:1].repeat(count, 1, 1, 1) for part in one[:4]), one.disparity_range)
+    network.backbone.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
+    network.segmentation_only = True
+    terms = network(batch, Loss())
+    assert (list(terms), seen) == (["segmentation"], [images]) and terms["segmentation"] > 0
+
+
+@pytest.mark.parametrize("name", ["psmnet-basic", "psmnet-hourglass", "gcnet", "pdsnet", "sspcvnet"])
+def test_a_published_network_neither_uploads_nor_reads_back_during_a_step(name):
+    """Either makes the host wait for a GPU."""
+    network, batch, operations = build_network(name, width=NARROW), box_batch(), set()
+
+    class Recorded(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            operations.add(operation.__name__.partition(".")[0])
+            return operation(*arguments, **options or {})
+
+    with Recorded():
+        sum(network(batch, Loss("mixture", class_balance=0.5)).values()).backward()
+    assert "convolution_backward" in operations
+    assert not {"lift_fresh", "_local_scalar_dense", "nonzero", "masked_select", "equal"} & operations
 
 
 @pytest.mark.parametrize("joint", [True, False])
@@ -120,7 +160,7 @@ def test_imagenet_weights_load_from_a_folder(tmp_path):
     save_file({**source.state_dict(), "fc.bias": torch.zeros(1000)}, tmp_path / "model.safetensors")
     target.load_imagenet(str(tmp_path))
     assert torch.equal(target.layer4[2].conv3.weight, source.layer4[2].conv3.weight)
-    with pytest.raises(ModelError, match="not those of a ResNet-50"):
+    with pytest.raises(ModelError, match="do not fit the network's backbone"):
         build_network("sspcvnet", width=0.25).backbone.load_imagenet(str(tmp_path))
     (tmp_path / "model.safetensors").write_bytes(b"half a download")
     with pytest.raises(ModelError, match="cannot be read"):

@@ -8,5 +8,5 @@ data:
   tiles: 128
   unanswerable: 0
 optimizer: {kind: muon, rate: 0.008, clip: 5}
-schedule: {steps: 1000, warmup: 20, decay: 500}
-validation: {scenes: 8, every: 250}
+schedule: {steps: 600, warmup: 20, decay: 300}
+validation: {scenes: 32}

@@ -27,6 +27,8 @@ class Loss:
     """Of the Laplace target, in px."""
     own_share: float = 0.7
     """The weight of an edge pixel's own truth in the mixture."""
+    class_balance: float = 0.0
+    """From 0, where every labelled pixel weighs the same, to 1, where every class in the batch does."""
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
@@ -36,6 +38,8 @@ class Loss:
             if not (math.isfinite(value) and 0 < value <= most):
                 limit = "" if most == math.inf else f" and at most {most:g}"
                 raise SettingsError(f"loss.{name} is {value}; it must be above 0{limit}")
+        if not 0 <= self.class_balance <= 1:
+            raise SettingsError(f"loss.class_balance is {self.class_balance}; it must be from 0 to 1")
 
     def volume(self, logits: Tensor, bins: Tensor, truth: Tensor) -> Tensor:
         """The mean over the pixels whose truth is in range, and 0 if there are none.
@@ -70,10 +74,11 @@ class Loss:
         return (distance.square() / (-2 * self.variance)).softmax(1)
 
 
-def segmentation_loss(classes: Tensor, labels: Tensor) -> Tensor:
+def segmentation_loss(classes: Tensor, labels: Tensor, class_balance: float = 0.0) -> Tensor:
     """Cross-entropy of class logits [B, classes, H, W] over the labelled pixels, and 0 if there are none."""
     error = functional.cross_entropy(classes.float(), labels[:, 0], ignore_index=NO_LABEL, reduction="none")
-    return masked_mean(error, labels[:, 0] != NO_LABEL)
+    counts = error.new_zeros(NO_LABEL + 1).scatter_add_(0, labels.flatten(), torch.ones_like(error).flatten())
+    return masked_mean(error, (labels[:, 0] != NO_LABEL) * counts.pow(-class_balance)[labels[:, 0]])
 
 
 def boundary_loss(disparity: Tensor, labels: Tensor) -> Tensor:

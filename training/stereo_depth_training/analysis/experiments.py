@@ -22,7 +22,7 @@ class Row:
     """The folder's name. Rows that differ only in their estimator share one."""
     changes: tuple[str, ...]
     estimator: str
-    published: tuple[float, ...]
+    published: tuple[float | None, ...]
     optional: bool = False
 
 
@@ -49,6 +49,14 @@ EXPERIMENTS = {
             Row("regression + FB", "regression", ("loss.kind=smooth-l1",), "full-band", (23.97, 26.36)),
             Row("regression + SM", "regression", ("loss.kind=smooth-l1",), "single-modal", (17.94, 24.14)),
             Row("Laplace + SM", "laplace", ("loss.kind=laplace",), "single-modal", (14.92, 22.11)),
+            Row(
+                "Laplace of scale 1 + SM",
+                "narrow-laplace",
+                ("loss.kind=laplace", "loss.scale=1"),
+                "single-modal",
+                (None, None),
+                optional=True,
+            ),
             Row("Gaussian + SM", "gaussian", ("loss.kind=gaussian",), "single-modal", (11.94, 19.05)),
         ),
     ),
@@ -58,8 +66,8 @@ EXPERIMENTS = {
         (
             _ablation("single volume", "single", 2.12, "semantic", "pyramid", "dilation", optional=False),
             _ablation("+ semantic branch", "semantic", 1.76, "joint", "pyramid", "dilation"),
-            _ablation("+ semantic branch, joint", "joint", 1.78, "pyramid", "dilation"),
-            _ablation("+ pyramid volumes", "pyramid", 1.21, "semantic", "dilation"),
+            _ablation("+ semantic branch, joint", "joint", 1.78, "pyramid", "dilation", optional=False),
+            _ablation("+ pyramid volumes", "pyramid", 1.21, "semantic", "dilation", optional=False),
             _ablation("both, no dilation", "undilated", 1.04, "dilation"),
             _ablation("no fusion module", "unfused", 1.07, "fusion"),
             _ablation("no boundary loss", "unbounded", 1.01, "boundary"),
@@ -70,19 +78,27 @@ EXPERIMENTS = {
 
 
 def run_rows(
-    rows: Sequence[Row], recipe: str, changes: Sequence[str], samples: Sequence[Sample], folder: Path, device: str
-) -> list[dict[str, float]]:
-    """Each row's scores. Runs that are already in `folder` are resumed, or used as they are."""
+    rows: Sequence[Row],
+    recipe: str,
+    changes: Sequence[str],
+    seeds: int,
+    samples: Sequence[Sample],
+    folder: Path,
+    device: str,
+) -> list[list[dict[str, float]]]:
+    """Each row's scores for each seed, from the recipe's own upwards. Runs that are in `folder` are resumed."""
     recipes = [load_recipe(recipe, [*changes, *row.changes]) for row in rows]
     check_samples(samples, None, 0)
-    scores = []
-    for row, variant in zip(rows, recipes, strict=True):
-        log(f"== {row.title}")
-        train(variant, folder / row.run, device=device)
-        checkpoint = load_checkpoint(folder / row.run)
-        network = checkpoint.network().to(choose_device(device))
-        measured = measure(
-            network, (sample.load() for sample in samples), ESTIMATORS[row.estimator], False, variant.threshold
-        )
-        scores.append({"steps": checkpoint.step, **measured})
+    scores: list[list[dict[str, float]]] = [[] for _ in rows]
+    for offset in range(seeds):
+        for row, first, results in zip(rows, recipes, scores, strict=True):
+            variant = first.model_copy(update={"seed": first.seed + offset})
+            run = folder / (f"{row.run}-seed{variant.seed}" if offset else row.run)
+            log(f"== {row.title}, seed {variant.seed}")
+            train(variant, run, device=device)
+            checkpoint = load_checkpoint(run)
+            network = checkpoint.network().to(choose_device(device))
+            pairs = (sample.load() for sample in samples)
+            measured = measure(network, pairs, ESTIMATORS[row.estimator], False, variant.threshold)
+            results.append({"steps": checkpoint.step, **measured})
     return scores

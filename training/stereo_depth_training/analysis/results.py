@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -23,12 +24,24 @@ HEADINGS = {
 }
 
 
-def print_table(headings: Sequence[str], rows: Iterable[tuple[str, Iterable[float | None]]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[tuple[str, Iterable[float | str | None]]]) -> None:
     """The first heading is that of the rows' names. No figure is ever cut to fit the terminal."""
     table = Table(headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=box.MARKDOWN)
     for name, figures in rows:
-        table.add_row(name, *("–" if figure is None else f"{figure:.2f}" for figure in figures))
+        table.add_row(name, *map(_cell, figures))
     Console(markup=False, highlight=False, width=1000).print(table)
+
+
+def summarise(runs: Sequence[Mapping[str, float]], name: str) -> float | str | None:
+    """One run's score, or the mean and the standard deviation of several runs'."""
+    values = [run[name] for run in runs if name in run]
+    if len(values) < 2:
+        return values[0] if values else None
+    return f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}"
+
+
+def _cell(figure: float | str | None) -> str:
+    return "–" if figure is None else figure if isinstance(figure, str) else f"{figure:.2f}"
 
 
 def write_results(path: Path, results: Mapping[str, Any]) -> None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from stereo_depth_training.networks.layers import Residual, conv2d, conv3d, deconv3d, scaled
-from stereo_depth_training.networks.volume import Scores, VolumeNetwork, concatenation_volume
+from stereo_depth_training.networks.volume import Logits, VolumeNetwork, concatenation_volume
 
 
 class GcNet(VolumeNetwork):
@@ -29,7 +29,7 @@ class GcNet(VolumeNetwork):
         self.up = nn.ModuleList(deconv3d(coarse, fine) for coarse, fine in pairwise(reversed(levels)))
         self.classifier = nn.ConvTranspose3d(narrow, 1, 3, 2, 1, 1, bias=False)
 
-    def scores(self, views: Tensor, disparities: Tensor) -> Scores:
+    def logits(self, views: Tensor, disparities: Tensor) -> Logits:
         volumes = [concatenation_volume(self.features(views), disparities, 2)]
         for down in self.down:
             volumes.append(down(volumes[-1]))
@@ -37,4 +37,4 @@ class GcNet(VolumeNetwork):
         volume = skips.pop()
         for up in self.up:
             volume = up(volume) + skips.pop()
-        return Scores([self.classifier(volume)[:, 0]])
+        return Logits([self.classifier(volume)[:, 0]])

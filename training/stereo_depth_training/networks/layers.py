@@ -19,7 +19,7 @@ def scaled(channels: int, width: float, least: int = 4, multiple: int = 1) -> in
 def conv2d(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, relu: bool = True
 ) -> nn.Sequential:
-    return _unit(
+    return _conv_bn(
         nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=False),
         nn.BatchNorm2d(outputs),
         relu,
@@ -27,12 +27,12 @@ def conv2d(
 
 
 def conv3d(inputs: int, outputs: int, stride: int = 1, relu: bool = True) -> nn.Sequential:
-    return _unit(nn.Conv3d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm3d(outputs), relu)
+    return _conv_bn(nn.Conv3d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm3d(outputs), relu)
 
 
 def deconv3d(inputs: int, outputs: int, relu: bool = True) -> nn.Sequential:
     """Doubles disparities, height and width."""
-    return _unit(nn.ConvTranspose3d(inputs, outputs, 3, 2, 1, 1, bias=False), nn.BatchNorm3d(outputs), relu)
+    return _conv_bn(nn.ConvTranspose3d(inputs, outputs, 3, 2, 1, 1, bias=False), nn.BatchNorm3d(outputs), relu)
 
 
 def classifier3d(channels: int) -> nn.Sequential:
@@ -40,7 +40,7 @@ def classifier3d(channels: int) -> nn.Sequential:
     return nn.Sequential(conv3d(channels, channels), nn.Conv3d(channels, 1, 3, padding=1, bias=False))
 
 
-def _unit(convolution: nn.Module, norm: nn.Module, relu: bool) -> nn.Sequential:
+def _conv_bn(convolution: nn.Module, norm: nn.Module, relu: bool) -> nn.Sequential:
     return nn.Sequential(convolution, norm, *([nn.ReLU(inplace=True)] if relu else []))
 
 

@@ -12,7 +12,7 @@ from stereo_depth_training.networks.layers import (
     deconv3d,
     scaled,
 )
-from stereo_depth_training.networks.volume import Scores, VolumeNetwork, concatenation_volume, upsample_volume
+from stereo_depth_training.networks.volume import Logits, VolumeNetwork, concatenation_volume, upsample_volume
 
 
 class PsmNetBasic(VolumeNetwork):
@@ -23,11 +23,11 @@ class PsmNetBasic(VolumeNetwork):
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
         channels = scaled(32, width)
-        self.matching = _Matching(width)
+        self.matching = _CostVolume(width)
         self.aggregation = nn.Sequential(*(_residual3d(channels) for _ in range(3)), classifier3d(channels))
 
-    def scores(self, views: Tensor, disparities: Tensor) -> Scores:
-        return Scores([upsample_volume(self.aggregation(self.matching(views, disparities)), 4)[:, 0]])
+    def logits(self, views: Tensor, disparities: Tensor) -> Logits:
+        return Logits([upsample_volume(self.aggregation(self.matching(views, disparities)), 4)[:, 0]])
 
 
 class PsmNetHourglass(VolumeNetwork):
@@ -39,22 +39,22 @@ class PsmNetHourglass(VolumeNetwork):
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
         channels = scaled(32, width)
-        self.matching = _Matching(width)
+        self.matching = _CostVolume(width)
         self.hourglasses = nn.ModuleList(_Hourglass(channels) for _ in self.stage_weights)
         self.classifiers = nn.ModuleList(classifier3d(channels) for _ in self.stage_weights)
 
-    def scores(self, views: Tensor, disparities: Tensor) -> Scores:
+    def logits(self, views: Tensor, disparities: Tensor) -> Logits:
         volume = entry = self.matching(views, disparities)
-        first_descent = ascent = None
+        first_encoded = decoded = None
         stages: list[Tensor] = []
         for hourglass, classifier in zip(self.hourglasses, self.classifiers, strict=True):
-            change, first_descent, ascent = hourglass(volume, first_descent, ascent)
-            volume = entry + change
+            residual, first_encoded, decoded = hourglass(volume, first_encoded, decoded)
+            volume = entry + residual
             stages.append(classifier(volume) + stages[-1] if stages else classifier(volume))
-        return Scores([upsample_volume(stage, 4)[:, 0] for stage in (stages if self.training else stages[-1:])])
+        return Logits([upsample_volume(stage, 4)[:, 0] for stage in (stages if self.training else stages[-1:])])
 
 
-class _Matching(nn.Module):
+class _CostVolume(nn.Module):
     """Residual features with pyramid pooling, their volume at a quarter of the size, and its first convolutions."""
 
     def __init__(self, width: float) -> None:
@@ -64,10 +64,10 @@ class _Matching(nn.Module):
             conv2d(3, narrow, stride=2),
             conv2d(narrow, narrow),
             conv2d(narrow, narrow),
-            _stage(narrow, narrow, 3),
-            _stage(narrow, middle, 16, stride=2),
+            _make_layer(narrow, narrow, 3),
+            _make_layer(narrow, middle, 16, stride=2),
         )
-        self.deep = nn.Sequential(_stage(middle, wide, 3), _stage(wide, wide, 3, dilation=2))
+        self.deep = nn.Sequential(_make_layer(middle, wide, 3), _make_layer(wide, wide, 3, dilation=2))
         self.context = PyramidPooling(wide, narrow)
         self.fusion = nn.Sequential(
             conv2d(middle + wide + self.context.outputs, wide), nn.Conv2d(wide, narrow, 1, bias=False)
@@ -83,7 +83,7 @@ class _Matching(nn.Module):
 
 
 class _Hourglass(nn.Module):
-    """At half the volume's size it takes the previous hourglass's ascent, and the first one's descent."""
+    """At half the volume's size, skip connections come from the previous decoder and from the first encoder."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -93,15 +93,15 @@ class _Hourglass(nn.Module):
         self.up = deconv3d(wide, channels, relu=False)
 
     def forward(
-        self, volume: Tensor, first_descent: Tensor | None, ascent: Tensor | None
+        self, volume: Tensor, first_encoded: Tensor | None, decoded: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        descent = torch.relu(self.down(volume) if ascent is None else self.down(volume) + ascent)
-        first_descent = descent if first_descent is None else first_descent
-        ascent = torch.relu(self.waist(descent) + first_descent)
-        return self.up(ascent), first_descent, ascent
+        encoded = torch.relu(self.down(volume) if decoded is None else self.down(volume) + decoded)
+        first_encoded = encoded if first_encoded is None else first_encoded
+        decoded = torch.relu(self.waist(encoded) + first_encoded)
+        return self.up(decoded), first_encoded, decoded
 
 
-def _stage(inputs: int, outputs: int, blocks: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def _make_layer(inputs: int, outputs: int, blocks: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     def block(inputs: int, stride: int) -> Residual:
         return Residual(
             conv2d(inputs, outputs, stride=stride, dilation=dilation),

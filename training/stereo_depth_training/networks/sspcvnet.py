@@ -1,5 +1,7 @@
 """SSPCV-Net: Wu et al., "Semantic Stereo Matching with Pyramid Cost Volumes", ICCV 2019."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,13 +20,12 @@ from stereo_depth_training.networks.layers import (
     resize,
     scaled,
 )
-from stereo_depth_training.networks.resnet import ResNet50
+from stereo_depth_training.networks.resnet import BasicBlock, Bottleneck, ResNet
 from stereo_depth_training.networks.volume import (
-    Scores,
+    Logits,
     VolumeNetwork,
     concatenation_volume,
     left_view,
-    stack_views,
     upsample_volume,
 )
 
@@ -34,6 +35,7 @@ class SspcvNet(VolumeNetwork):
 
     The switches are the rows of the paper's ablation. Without `joint`, only the labels train the semantic head. Without
     `fusion`, volumes are added. `alpha` is the disparity loss's share beside the boundary loss; 1 turns that off.
+    The backbone "resnet18" is for small runs: that network's first three stages, which `width` does not narrow.
     """
 
     def __init__(
@@ -47,20 +49,24 @@ class SspcvNet(VolumeNetwork):
         fusion: bool = True,
         alpha: float = 0.9,
         pretrained: str | None = None,
+        backbone: Literal["resnet50", "resnet18"] = "resnet50",
     ) -> None:
         super().__init__()
         if not 2 <= classes <= NO_LABEL:
             raise SettingsError(f"the network's classes is {classes}; it must be from 2 to {NO_LABEL}")
         if not 0 < alpha <= 1:
             raise SettingsError(f"the network's alpha is {alpha}; it must be above 0 and at most 1")
-        if pretrained and width != 1:
-            raise SettingsError(f"pretrained weights fit only width 1, not {width}; set pretrained to null")
+        if pretrained and width != 1 and backbone == "resnet50":
+            raise SettingsError(f"a pretrained resnet50 fits only width 1, not {width}; set pretrained to null")
         self.joint, self.alpha, self.pretrained = joint, alpha, pretrained
         self.classes = classes if semantic else 0
         self.strides = (16, 8, 4) if pyramid else (4,)
         channels, wide = scaled(32, width), scaled(128, width)
-        self.backbone = ResNet50(width, dilation)
-        shallow, deep = self.backbone.outputs
+        if backbone == "resnet50":
+            self.backbone = ResNet(Bottleneck, (3, 4, 6, 3), width, dilation)
+        else:
+            self.backbone = ResNet(BasicBlock, (2, 2, 2), 1.0, dilation)
+        shallow, deep = self.backbone.channels
         self.reduction = conv2d(deep, wide, 1)
         self.spatial = nn.ModuleList(
             nn.Sequential(nn.AvgPool2d(stride // 4), conv2d(shallow + wide, channels, 1, relu=False))
@@ -77,7 +83,7 @@ class SspcvNet(VolumeNetwork):
         if self.pretrained:
             self.backbone.load_imagenet(self.pretrained)
 
-    def scores(self, views: Tensor, disparities: Tensor) -> Scores:
+    def logits(self, views: Tensor, disparities: Tensor) -> Logits:
         shallow, deep = self.backbone(views)
         features = torch.cat([shallow, resize(self.reduction(deep), shallow)], 1)
         volumes = [
@@ -89,25 +95,29 @@ class SspcvNet(VolumeNetwork):
             volume = self.hourglasses[level](self.fusions[level - 1](upsample_volume(volume, 2), volumes[level]))
         classes = None
         if self.head is not None:
-            meaning, classes = self.head(shallow, deep)
-            semantic = concatenation_volume(meaning if self.joint else meaning.detach(), disparities, 4)
+            features = self.head(shallow, deep)
+            classes = self.head.classify(left_view(features))
+            semantic = concatenation_volume(features if self.joint else features.detach(), disparities, 4)
             volume = self.fusions[-1](self.hourglasses[-1](self.entries[-1](semantic)), volume)
-        return Scores([upsample_volume(self.classifier(volume), 4)[:, 0]], classes)
+        return Logits([upsample_volume(self.classifier(volume), 4)[:, 0]], classes)
 
     def forward(self, batch: Batch, loss: Loss) -> dict[str, Tensor]:
         if self.head is None or not self.segmentation_only:
             return super().forward(batch, loss)
-        _, classes = self.head(*self.backbone(stack_views(batch.left, batch.right)))
-        return {"segmentation": segmentation_loss(classes, batch.labels)}
+        # Only the left view has labels. But batch normalisation of a pooled image needs two images.
+        count = len(batch.left)
+        views = self.stack_views(batch.left) if count > 1 else self.stack_views(batch.left, batch.right)
+        features = self.head(*self.backbone(views))[:count]
+        return {"segmentation": segmentation_loss(self.head.classify(features), batch.labels, loss.class_balance)}
 
-    def terms(self, scores: Scores, bins: Tensor, batch: Batch, loss: Loss) -> dict[str, Tensor]:
-        terms = super().terms(scores, bins, batch, loss)
-        if scores.classes is None:
+    def terms(self, logits: Logits, bins: Tensor, batch: Batch, loss: Loss) -> dict[str, Tensor]:
+        terms = super().terms(logits, bins, batch, loss)
+        if logits.classes is None:
             return terms
-        terms["segmentation"] = segmentation_loss(scores.classes, batch.labels)
+        terms["segmentation"] = segmentation_loss(logits.classes, batch.labels, loss.class_balance)
         if self.alpha < 1:
             share = (1 - self.alpha) * (batch.labels != NO_LABEL).any()
-            disparity, _ = full_band(scores.logits[-1].float().softmax(1), bins)
+            disparity, _ = full_band(logits.stages[-1].float().softmax(1), bins)
             terms["disparity"] = (1 - share) * terms["disparity"]
             terms["boundary"] = share * boundary_loss(disparity, batch.labels)
         return terms
@@ -129,7 +139,7 @@ class FeatureFusion(nn.Module):
 
 
 class _SemanticHead(nn.Module):
-    """PSPNet's head. Gives both views' features before the classifier, at 1/4, and the left view's class logits."""
+    """PSPNet's head. Gives the features before the classifier, at 1/4."""
 
     def __init__(self, shallow: int, deep: int, width: float, classes: int) -> None:
         super().__init__()
@@ -139,10 +149,14 @@ class _SemanticHead(nn.Module):
         self.features = conv2d(wide + shallow, channels)
         self.classifier = nn.Conv2d(channels, classes, 1)
 
-    def forward(self, shallow: Tensor, deep: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, shallow: Tensor, deep: Tensor) -> Tensor:
         context = self.bottleneck(torch.cat([deep, self.context(deep)], 1))
-        features = self.features(torch.cat([resize(context, shallow), shallow], 1))
-        return features, functional.interpolate(self.classifier(left_view(features)), scale_factor=4.0, mode="bilinear")
+        features: Tensor = self.features(torch.cat([resize(context, shallow), shallow], 1))
+        return features
+
+    def classify(self, features: Tensor) -> Tensor:
+        """Class logits at the image's size."""
+        return functional.interpolate(self.classifier(features), scale_factor=4.0, mode="bilinear")
 
 
 def _hourglass(channels: int) -> Residual:

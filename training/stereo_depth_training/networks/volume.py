@@ -15,10 +15,11 @@ from stereo_depth_training.networks.base import Prediction, StereoNetwork
 
 CONFIDENCE_RADIUS = 2.5
 """Confidence is the probability within this many pixels of the estimate."""
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
-class Scores(NamedTuple):
-    logits: list[Tensor]
+class Logits(NamedTuple):
+    stages: list[Tensor]
     """[B, D, H, W] for each supervised stage, the final one last. Outside training, only that one."""
     classes: Tensor | None = None
     """[B, classes, H, W] logits, from a network with a semantic head."""
@@ -30,29 +31,41 @@ class VolumeNetwork(StereoNetwork):
     bin_step = 1
     """Pixels of disparity between two logits."""
     stage_weights: tuple[float, ...] = (1.0,)
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Buffers move with the network. A tensor made at each step would make the host wait for a GPU.
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
+
+    def stack_views(self, *views: Tensor) -> Tensor:
+        """One batch of the views, in their order, normalised as ImageNet's networks expect."""
+        return (torch.cat(views) - self.mean) / self.std
 
     @abstractmethod
-    def scores(self, views: Tensor, disparities: Tensor) -> Scores:
-        """`views` is [2B, 3, H, W], from `stack_views`."""
+    def logits(self, views: Tensor, disparities: Tensor) -> Logits:
+        """`views` is [2B, 3, H, W]: the left images, then the right ones."""
 
     def predict(self, left: Tensor, right: Tensor, disparities: Tensor, estimator: Estimator) -> Prediction:
-        scores = self.scores(stack_views(left, right), disparities)
-        probability, bins = scores.logits[-1].float().softmax(1), disparities[:: self.bin_step]
+        logits = self.logits(self.stack_views(left, right), disparities)
+        probability, bins = logits.stages[-1].float().softmax(1), disparities[:: self.bin_step]
         disparity, _ = estimator(probability, bins)
         near = (bins.view(1, -1, 1, 1) - disparity).abs() <= CONFIDENCE_RADIUS
         confidence = torch.where(near, probability, 0.0).sum(1, keepdim=True).clamp(max=1.0)
-        labels = None if scores.classes is None else scores.classes.argmax(1, keepdim=True)
+        labels = None if logits.classes is None else logits.classes.argmax(1, keepdim=True)
         return Prediction(disparity, confidence, probability, bins, labels)
 
     def forward(self, batch: Batch, loss: Loss) -> dict[str, Tensor]:
         disparities = torch.arange(batch.disparity_range, dtype=torch.float32, device=batch.left.device)
-        scores = self.scores(stack_views(batch.left, batch.right), disparities)
-        return self.terms(scores, disparities[:: self.bin_step], batch, loss)
+        logits = self.logits(self.stack_views(batch.left, batch.right), disparities)
+        return self.terms(logits, disparities[:: self.bin_step], batch, loss)
 
-    def terms(self, scores: Scores, bins: Tensor, batch: Batch, loss: Loss) -> dict[str, Tensor]:
-        weights = self.stage_weights[-len(scores.logits) :]
-        stages = [w * loss.volume(logits, bins, batch.truth) for w, logits in zip(weights, scores.logits, strict=True)]
-        return {"disparity": torch.stack(stages).sum()}
+    def terms(self, logits: Logits, bins: Tensor, batch: Batch, loss: Loss) -> dict[str, Tensor]:
+        weights = self.stage_weights[-len(logits.stages) :]
+        losses = [w * loss.volume(stage, bins, batch.truth) for w, stage in zip(weights, logits.stages, strict=True)]
+        return {"disparity": torch.stack(losses).sum()}
 
 
 def usual_threshold(loss: Loss) -> float:
@@ -62,13 +75,6 @@ def usual_threshold(loss: Loss) -> float:
     if loss.kind in ("gaussian", "mixture"):
         return round(0.75 * math.erf(CONFIDENCE_RADIUS / math.sqrt(2 * loss.variance)), 2)
     return 0.75
-
-
-def stack_views(left: Tensor, right: Tensor) -> Tensor:
-    """The left images, then the right ones, normalised by ImageNet's mean and deviation."""
-    mean = left.new_tensor([123.675, 116.28, 103.53]).view(3, 1, 1)
-    deviation = left.new_tensor([58.395, 57.12, 57.375]).view(3, 1, 1)
-    return (torch.cat([left, right]) - mean) / deviation
 
 
 def left_view(features: Tensor) -> Tensor:
