@@ -12,8 +12,8 @@ from onnx import ModelProto
 
 from stereo_depth_ros.errors import BackendError
 from stereo_depth_ros.inference.graph.build import build_graph
+from stereo_depth_ros.inference.graph.cpu import for_cpu
 from stereo_depth_ros.inference.graph.folding import fold
-from stereo_depth_ros.inference.graph.int8 import to_int8
 from stereo_depth_ros.inference.model_file import Model
 from stereo_depth_ros.inference.runner import Arrays, output_name
 from stereo_depth_ros.inference.size import GraphSize
@@ -51,8 +51,8 @@ class CpuBackend:
         self.description = f"OpenVINO {load_openvino().__version__.partition('-')[0]}, {precision}"
 
     def open(self, model: Model, size: GraphSize) -> "CpuRunner":
-        graph = fold(build_graph(model, size))
-        return CpuRunner((to_int8(graph, model.int8) if int8_is_faster() else graph).to_onnx(), self._threads)
+        graph = for_cpu(fold(build_graph(model, size)), model.int8 if int8_is_faster() else {})
+        return CpuRunner(graph.to_onnx(), self._threads)
 
 
 class CpuRunner:

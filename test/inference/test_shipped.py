@@ -1,6 +1,8 @@
 """The shipped models on a GPU, as far as a machine without one can tell."""
 
+from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,16 +14,18 @@ from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.graph.folding import fold
 from stereo_depth_ros.inference.graph.gpu import for_gpu
 from stereo_depth_ros.inference.graph.half import CONVOLUTIONS
+from stereo_depth_ros.inference.graph.rewriting import rewrite
 from stereo_depth_ros.inference.model_file import load_model
 from stereo_depth_ros.inference.runner import Calibration, run_pair
 from stereo_depth_ros.inference.size import GraphSize
-from stereo_depth_ros.inference.tensorrt.check import check_engine
+from stereo_depth_ros.inference.tensorrt import check
+from stereo_depth_ros.inference.tensorrt.check import EngineRefusedError, check_engine
 from stereo_depth_ros.inference.tensorrt.engines import build_engine
 from test.inference.rounding import rounding_runner
 
 pytestmark = pytest.mark.parametrize("name", ["default", "fast"])
 
-SIZE = GraphSize(500, 250, 96)
+SIZE, SMALL = GraphSize(380, 190, 96), GraphSize(256, 128, 64)
 OLDEST_PARSER = set(
     """Abs Add And ArgMax AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Equal Exp Expand Flatten
     Floor Gather GatherElements Greater GreaterOrEqual GridSample Identity LeakyRelu Less LessOrEqual Log MatMul Max
@@ -39,7 +43,7 @@ def in_half(name):
 
 def test_fp16_agrees_with_fp32(name):
     model = load_model(name)
-    left, right = (image[100:350, 120:620] for image in stereo_motorcycle()[:2])
+    left, right = (image[130:320, 200:580] for image in stereo_motorcycle()[:2])
     calibration = Calibration(model.info.confidence_threshold, SIZE.width - 0.5, max_depth=0.5)
     runners = CpuRunner(build_graph(model, SIZE), 1), in_half(name)[1]
     single, half = (run_pair(runner, model, left, right, calibration) for runner in runners)
@@ -52,6 +56,37 @@ def test_fp16_agrees_with_fp32(name):
 
 def test_fp16_passes_the_check_of_a_new_engine_with_its_black_and_white_frames(name):
     check_engine(in_half(name)[1], load_model(name), SIZE)
+
+
+def switchable(graph, nodes):
+    """A runner that multiplies the result of each of these nodes by its entry in `factors`."""
+    factors = np.ones(len(nodes), np.float32)
+
+    def scaled(op, node):
+        if node in nodes:
+            factor = op("CastLike", op.slice("factors", 0, nodes.index(node)), node.output[0])
+            return op("Mul", op.copy(node, *node.input), factor)
+
+    tensors = graph.tensors | {"factors": (factors.dtype, factors.shape)}
+    cpu = CpuRunner(rewrite(replace(graph, inputs=[*graph.inputs, "factors"], tensors=tensors), scaled).to_onnx(), 1)
+    return SimpleNamespace(factors=factors, run=lambda inputs, planes: cpu.run({**inputs, "factors": factors}, planes))
+
+
+def test_the_check_catches_each_broken_operator(name, monkeypatch):
+    model = load_model(name)
+    graph, reference = for_gpu(fold(build_graph(model, SMALL))), CpuRunner(build_graph(model, SMALL), 1)
+    monkeypatch.setattr(check, "CpuRunner", lambda _: SimpleNamespace(run=reference.run, close=lambda: None))
+
+    def nodes_of(kind):
+        return [node for node in graph.nodes if node.op_type == kind and graph.dtype(node.output[0]).kind == "f"]
+
+    broken = [*nodes_of("GatherElements")[-2:], *nodes_of("Gather")[-4:], *nodes_of("Conv")[::12], *nodes_of("MaxPool")]
+    runner = switchable(graph, broken)
+    check_engine(runner, model, SMALL)
+    for index in range(len(broken)):
+        runner.factors[:] = np.arange(len(broken)) != index
+        with pytest.raises(EngineRefusedError, match="disagrees|NaN"):
+            check_engine(runner, model, SMALL)
 
 
 def test_the_graph_suits_jetpack_6(name):
