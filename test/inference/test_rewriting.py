@@ -64,7 +64,7 @@ def count(graph, operator):
         (sampling.gathered_rows, "GridSample", 1, lambda op, x: sample(op, x, padding_mode="border")),
         (sampling.interleaved_grid, "Transpose", 0, lambda op, x: sample(op, x, lift=0.3)),
         (gpu.small_pooling, "AveragePool", 0, lambda op, x: pool(op, x, kernel_shape=[3, 4], strides=[2, 3])),
-        (gpu.small_pooling, "AveragePool", 0, lambda op, x: pool(op, x, kernel_shape=[3, 5], pads=[1, 2, 0, 1])),
+        (gpu.small_pooling, "AveragePool", 1, lambda op, x: pool(op, x, kernel_shape=[3, 5], pads=[1, 2, 0, 1])),
         (
             gpu.small_pooling,
             "AveragePool",

@@ -26,34 +26,23 @@ def for_gpu(graph: StaticGraph) -> StaticGraph:
 
 
 def small_pooling(op: Rewriter, node: NodeProto) -> str | None:
-    """The average over a small window is a sum of slices."""
-    if node.op_type != "AveragePool":
+    """The average over a small window is a sum of slices. For one plane that saves little, and slows the build."""
+    if node.op_type != "AveragePool" or op.source.shape(node.input[0])[1] == 1:
         return None
     given: dict[str, Any] = {"strides": [1, 1], "pads": [0] * 4, "count_include_pad": 0} | attributes_of(node)
     window, strides, pads = given["kernel_shape"], given["strides"], given["pads"]
     if len(window) != 2 or np.prod(window) > _LARGEST_WINDOW or given.get("ceil_mode") or "auto_pad" in given:
         return None
+    if any(pads) and not given["count_include_pad"]:
+        return None
     span = (np.array(op.source.shape(node.output[0])[2:]) - 1) * strides + 1
 
-    def total(image: str) -> str:
-        padded = op("Pad", image, op.integers(0, 0, *pads[:2], 0, 0, *pads[2:]))
-        slices = (
-            op(
-                "Slice",
-                padded,
-                op.integers(*start),
-                op.integers(*start + span),
-                op.integers(2, 3),
-                op.integers(*strides),
-            )
-            for start in np.ndindex(*window)
-        )
-        return reduce(partial(op, "Add"), slices)
-
-    if given["count_include_pad"] or not any(pads):
-        return op("Mul", total(node.input[0]), op.constant(1 / np.prod(window)))
-    ones = op.constant(np.ones((1, 1, *op.source.shape(node.input[0])[2:])))
-    return op("Div", total(node.input[0]), total(ones))
+    padded = op("Pad", node.input[0], op.integers(0, 0, *pads[:2], 0, 0, *pads[2:]))
+    slices = (
+        op("Slice", padded, op.integers(*start), op.integers(*start + span), op.integers(2, 3), op.integers(*strides))
+        for start in np.ndindex(*window)
+    )
+    return op("Mul", reduce(partial(op, "Add"), slices), op.constant(1 / np.prod(window)))
 
 
 def short_product(op: Rewriter, node: NodeProto) -> str | None:

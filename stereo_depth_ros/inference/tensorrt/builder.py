@@ -30,13 +30,15 @@ class Builder:
             except BaseException as error:
                 plan.set_exception(error)
 
-        threading.Thread(target=work, name="engine build", daemon=True).start()
+        thread = threading.Thread(target=work, name="engine build", daemon=True)
         try:
+            thread.start()
             while not wait([plan], PROGRESS_SECONDS).done:
                 log(f"Still building after {time.monotonic() - start:.0f} s: {monitor.progress}")
         finally:
             monitor.wanted = False
-            wait([plan])
+            if thread.ident is not None:
+                thread.join()
         return plan.result()
 
     def _build(self, graph: bytes, monitor: Any) -> bytes:
