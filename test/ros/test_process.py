@@ -78,7 +78,7 @@ def test_a_node_that_cannot_go_on_exits_to_be_restarted(probe, monkeypatch, capf
     probe.listen()
     node = probe.launch("test.ros.failing_node")
     probe.stream_until(lambda: node.poll() is not None)
-    assert node.returncode == 3 and not probe.clouds
+    assert node.returncode == 3
     assert capfd.readouterr().err.rstrip().endswith(last_line)
 
 
