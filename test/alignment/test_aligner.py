@@ -153,6 +153,13 @@ def test_a_sound_rig_may_move_as_it_likes(seed):
     assert not any(Stream()(room(x, y, rng if seed % 2 else 0) for x, y in places))
 
 
+def test_a_border_that_stands_still_in_one_view_is_no_lag():
+    pairs = pan([0, 0, 0, 3, 6, 9, 12, 12, 12], np.random.default_rng(0))
+    assert not any(
+        Stream()((left // 8 + 200, (right // 8 + 200) * (np.arange(RIG.width) < 250)) for left, right in pairs)
+    )
+
+
 def test_the_same_image_on_both_inputs_is_named_but_darkness_is_not():
     left = room()[0]
     assert Stream()([room(), (left, left.copy()), (left * 0, left * 0)])[1:] == [
