@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from stereo_depth_ros.alignment.drift import HARMLESS
+from stereo_depth_ros.alignment.raw_or_rectified import differs_only_by_drift
 from stereo_depth_ros.alignment.rows import CLEAR_OUTLINES, Alignment, measure_alignment
 from stereo_depth_ros.camera.rectification import Rectifier
 from stereo_depth_ros.camera.stereo import StereoCalibration
@@ -22,8 +23,7 @@ _RECTIFIED = (
 class Examiner:
     def __init__(self, calibration: StereoCalibration, rectifier: Rectifier) -> None:
         self._calibration, self._rectifier, self._rig = calibration, rectifier, rectifier.rig
-        # Otherwise raw and rectified images differ by no more than a drift, as in the files that `align` writes.
-        self._has_lens = not calibration.left.is_ideal or any(calibration.right.d)
+        self._has_lens = not differs_only_by_drift(calibration)
 
     def examine(
         self, given: Views, views: Views, limit: float, correct: bool, thorough: bool, was_swapped: bool

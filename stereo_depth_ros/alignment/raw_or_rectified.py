@@ -10,6 +10,11 @@ from stereo_depth_ros.errors import CalibrationError, FrameError
 from stereo_depth_ros.image.pixels import Image
 
 
+def differs_only_by_drift(calibration: StereoCalibration) -> bool:
+    """Whether rectifying does no more than auto_align would, as with what `align` writes for a rectified pair."""
+    return calibration.left.is_ideal and not any(calibration.right.d)
+
+
 def is_raw(left: Image, right: Image, calibration: StereoCalibration, baseline: float | None = None) -> bool:
     """Raises FrameError when it matters and the images do not tell."""
     size = left.shape[1], left.shape[0]
@@ -36,6 +41,8 @@ def is_raw(left: Image, right: Image, calibration: StereoCalibration, baseline: 
             return rectified.vertical_error < as_given.vertical_error
     elif (measured := as_given or rectified) and not measured.fault:
         return measured is rectified
+    if differs_only_by_drift(calibration):
+        return True
     raise FrameError("The images do not show whether they are raw or rectified. Pass --rectify or --no-rectify.")
 
 

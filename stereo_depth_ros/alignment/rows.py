@@ -172,11 +172,12 @@ def _evidence(found: Alignment, effect: Floats, largest: float) -> float:
 def _rows_fault(found: Alignment, matches: Matches, limit: float, correct: bool) -> str | None:
     """The median decides, unless a quarter of the view is out by twice as much."""
     error, where = matches.vertical_error, ""
-    if error <= limit:
+    allowed = max(limit, 2 * float(np.median(matches.spread)))  # noise in the matches is not the rig's fault
+    if error <= allowed:
         places = matches.left @ [1, 1j]
         neighbours = np.argpartition(np.abs(places[:, None] - places), 7)[:, :7]
         error, where = float(np.quantile(np.abs(np.median(matches.rise[neighbours], 1)), 0.75)), " in part of the view"
-        if error <= 2 * limit:
+        if error <= 2 * allowed:
             return None
     stated = f"The rows are out of line: the vertical error is {error:.1f} px{where}"
     if correct:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.calibration import load_calibration
 from stereo_depth_ros.camera.rectification import Rectifier
 from stereo_depth_ros.errors import DataError
@@ -37,6 +38,7 @@ def test_a_bag_of_rectified_images(tmp_path, capsys):
     assert run("align", bag, "--out", tmp_path / "out") == 0
     assert "roll +0.5" in capsys.readouterr().out
     assert_restores(tmp_path / "out", images(7), wall(seed=7))
+    assert is_raw(*images(7), load_calibration(tmp_path / "out"))
     with pytest.raises(DataError, match="--overwrite"):
         run("align", bag, "--out", tmp_path / "out")
 

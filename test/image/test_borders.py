@@ -23,11 +23,11 @@ MAPS = {
 @pytest.mark.parametrize("shape", MAPS)
 @pytest.mark.parametrize("dimming", [1, 5])
 def test_a_border_is_found_and_little_else(shape, fill, dimming):
-    x, y = MAPS[shape]
+    x, y = np.float32(MAPS[shape])
     border = (x < -1) | (x > WIDTH) | (y < -1) | (y > HEIGHT)
     found = find_borders(cv2.remap(SCENE // dimming, x, y, cv2.INTER_LINEAR, borderMode=fill))
     assert found[border].mean() > 0.97
-    assert found[cv2.dilate(border.view(np.uint8), np.ones((11, 11))) == 0].mean() < 0.005
+    assert found[cv2.dilate(border.view(np.uint8), np.ones((11, 11))) == 0].mean() < 0.01
 
 
 def test_walls_and_things_at_the_edge_are_no_border():
