@@ -6,7 +6,6 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from stereo_depth_ros.alignment.matches import Floats, Matches
 from stereo_depth_ros.camera.rig import StereoRig
@@ -16,6 +15,7 @@ HARMLESS = 0.4  # px of drift that is left alone
 
 _FLOOR = 0.08  # px; no match is trusted more than this
 _TRIALS = 150
+_CELL = 16  # px between the points at which the warp is solved
 _STAND_IN = 2  # rows beyond the image for which its outermost row matches well enough
 _GRID = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 
@@ -31,7 +31,12 @@ _PRICES = np.einsum("mii->mi", _MODELS) @ [0, 2, 3, 6, 5]  # what each term must
 
 @dataclass(frozen=True)
 class Drift:
-    """A homography about the right principal point. It has no term for a sideways shift, which rows do not show."""
+    """Nearly a homography about the right principal point.
+
+    The keystone from left to right moves rows only. A turn of the camera would also move the columns, by more than the
+    rows can tell; and in real rigs this term comes from the lenses, where bending the columns makes depth worse.
+    The same holds for a scale that hardly shows in the rows.
+    """
 
     rig: StereoRig
     terms: tuple[float, ...] = (0.0,) * 5
@@ -63,17 +68,15 @@ class Drift:
         """The root mean square of the vertical error over the view, in pixels."""
         return self.distance(Drift(self.rig))
 
-    @cached_property
-    def homography(self) -> NDArray[np.float64]:
-        """From a pixel of the drifted right view to its proper place."""
-        shift, roll, scale, across, down = self.terms
-        camera = _camera(self.rig)
-        return camera @ [[1 + scale, -roll, 0], [roll, 1 + scale, shift], [across, down, 1]] @ np.linalg.inv(camera)
-
     def moved(self, points: Floats) -> Floats:
         """The proper places of points [N, 2] of the drifted right view."""
-        moved: Floats = points @ self.homography[:, :2].T + self.homography[:, 2]
-        return moved[:, :2] / moved[:, 2:]
+        shift, roll, scale, across, down = self.terms
+        centre, focal = np.array([self.rig.cx_right, self.rig.cy]), np.array([self.rig.fx, self.rig.fy])
+        rays = (points - centre) / focal
+        widening = scale if abs(scale) * self.rig.height / 2 > HARMLESS else 0
+        turned = rays @ [[1 + widening, roll], [-roll, 1 + scale]] + [0, shift]
+        moved: Floats = turned / (1 + rays @ [[0, across], [down, down]]) * focal + centre
+        return moved
 
     def corrected(self, matches: Matches) -> Matches:
         return Matches(matches.left, self.moved(matches.right), matches.spread)
@@ -87,18 +90,30 @@ class Drift:
         """The right view as a sound rig would have seen it; the same array if nothing has drifted."""
         if not self:
             return right
-        size = self.rig.width, self.rig.height
-        return np.asarray(cv2.warpPerspective(right, self.homography, size, borderMode=cv2.BORDER_REPLICATE), np.uint8)
+        return np.asarray(cv2.remap(right, *self._sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8)
 
     def undo_mask(self, seen: Mask | None) -> Mask | None:
         """The same of the pixels that the camera sees, None being all. What the warp uncovers is not seen."""
         if not self:
             return seen
-        size = self.rig.width, self.rig.height
-        pixels = np.ones(size[::-1], np.uint8) if seen is None else seen.view(np.uint8)
+        x, y = self._sources
+        pixels = np.ones(x.shape, np.uint8) if seen is None else seen.view(np.uint8)
         padded = np.pad(pixels, ((_STAND_IN, _STAND_IN), (0, 0)), mode="edge")
-        warp = self.homography @ [[1, 0, 0], [0, 1, -_STAND_IN], [0, 0, 1]]
-        return np.asarray(cv2.warpPerspective(padded, warp, size, flags=cv2.INTER_NEAREST)).view(bool)
+        return np.asarray(cv2.remap(padded, x, y + np.float32(_STAND_IN), cv2.INTER_NEAREST)).view(bool)
+
+    @cached_property
+    def _sources(self) -> tuple[Floats, Floats]:
+        """Where each proper pixel lies in the drifted view: solved on a coarse grid with a margin, then enlarged."""
+        width, height = self.rig.width, self.rig.height
+        cells = np.indices((height // _CELL + 3, width // _CELL + 3))
+        proper = sources = (cells[::-1].reshape(2, -1).T - 0.5) * _CELL - 0.5
+        for _ in range(4):
+            sources = sources + proper - self.moved(sources)
+        x, y = (
+            cv2.resize(plane, None, fx=_CELL, fy=_CELL)[_CELL : _CELL + height, _CELL : _CELL + width].copy()
+            for plane in np.ascontiguousarray(sources.T, np.float32).reshape(cells.shape)
+        )
+        return x, y
 
 
 def fit_drift(matches: Matches, rig: StereoRig) -> Drift:
@@ -149,7 +164,3 @@ def nominal_rig(image: Image) -> StereoRig:
     height, width = image.shape[:2]
     focal, cx = 0.75 * max(width, height), (width - 1) / 2
     return StereoRig(width, height, focal, focal, cx, (height - 1) / 2, cx, 0.1)
-
-
-def _camera(rig: StereoRig) -> NDArray[np.float64]:
-    return np.array([[rig.fx, 0, rig.cx_right], [0, rig.fy, rig.cy], [0, 0, 1]])

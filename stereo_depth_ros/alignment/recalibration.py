@@ -68,10 +68,12 @@ def recalibrate(
     projection = [*left.p[:3], 0, *left.p[4:7], 0, 0, 0, 1, 0]
     left = replace(left, p=flat(projection))
     projection[2:4] = right.p[2], -rectifier.rig.fx * rectifier.rig.baseline
-    right = _absorbing(replace(right, p=flat(projection)), drift)
-    return Recalibration(
-        left, right, drift, len(agreeing), matches.vertical_error, drift.corrected(matches).vertical_error
-    )
+    drifted = replace(right, p=flat(projection))
+    right = _absorbing(drifted, drift)
+    corrected = drift.corrected(matches)
+    unmet = (_raw_pixels(drifted, matches.right) - _raw_pixels(right, corrected.right))[:, 1]
+    after = float(np.median(np.abs(corrected.rise + unmet)))
+    return Recalibration(left, right, drift, len(agreeing), matches.vertical_error, after)
 
 
 def _absorbing(camera: CameraCalibration, drift: Drift) -> CameraCalibration:
@@ -80,7 +82,11 @@ def _absorbing(camera: CameraCalibration, drift: Drift) -> CameraCalibration:
     raw = _raw_pixels(camera, grid)
     seen = ((raw > -0.1 * camera.width) & (raw < np.multiply(camera.image_size, 1.1))).all(1)
     raw, proper = raw[seen], drift.moved(grid[seen])
-    bending = min(len(camera.d), 2) if any(camera.d) else 0
+    if camera.distortion_model in FISHEYE:
+        bending = 2
+    else:  # a keystone of the rows alone takes the tangential terms
+        bending = 4 if any(camera.d) or drift.terms[3] else 0
+        camera = replace(camera, d=camera.d + (0.0,) * (5 - len(camera.d)))
 
     def changed(by: Floats) -> CameraCalibration:
         k, d = np.array(camera.k), np.array(camera.d)
@@ -89,7 +95,8 @@ def _absorbing(camera: CameraCalibration, drift: Drift) -> CameraCalibration:
         return replace(camera, k=flat(k), d=flat(d), r=flat(cv2.Rodrigues(by[:3])[0] @ matrix(camera.r)))
 
     def errors(by: Floats) -> Floats:
-        return (_raw_pixels(changed(by), proper) - raw).ravel()
+        """Columns count more: what is left in the rows, auto_align can still see."""
+        return np.ravel((_raw_pixels(changed(by), proper) - raw) * (3, 1))
 
     change = np.zeros(7 + bending)
     for _ in range(4):  # Gauss-Newton

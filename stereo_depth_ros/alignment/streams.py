@@ -184,7 +184,7 @@ def _differ(before: Image, after: Image) -> bool:
 
 
 def _profile(sample: Image) -> Floats:
-    """How brightness changes from column to column, as one row. One hard edge, as of a border, must not outweigh all."""
+    """How brightness changes from column to column, as one row. A border's hard edge must not outweigh the rest."""
     slopes = cv2.filter2D(cv2.reduce(sample, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F), -1, _SLOPE)
     usual = 2 * cv2.norm(slopes, cv2.NORM_L1) / slopes.size
     return slopes.clip(-usual, usual)

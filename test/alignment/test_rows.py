@@ -44,6 +44,17 @@ def test_one_pair_gives_the_whole_drift_in_rows_and_columns(seed):
     assert (measured.drift.roll, measured.drift.scale) == pytest.approx((roll, scale), abs=0.03)
 
 
+def test_a_keystone_from_left_to_right_leaves_the_columns_alone():
+    left, right = room()
+    rows, columns = np.indices(left.shape, np.float32)
+    bent = cv2.remap(
+        right, columns, rows + 1 + (columns - RIG.cx) * (rows - RIG.cy) / np.float32(14000), cv2.INTER_CUBIC
+    )
+    before, after = (measure_alignment(left, view, RIG).matches for view in (bent, align_pair(left, bent, RIG)))
+    assert np.ptp(before.rise) > 1.5 > 0.08 > after.vertical_error
+    assert np.quantile(np.abs(after.disparity - 10 - np.maximum(after.left[:, 1] - 100, 0) / 10), 0.9) < 0.15
+
+
 def test_a_corrected_view_is_the_sound_one_and_a_sound_one_is_untouched():
     left, right = room()
     assert align_pair(left, right, RIG) is right

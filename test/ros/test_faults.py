@@ -51,6 +51,14 @@ def test_swapped_images_withhold_clouds_while_it_lasts(probe):
     assert depth_of(probe.settle()) == pytest.approx(2)
 
 
+def test_a_knocked_rig_is_corrected_with_a_warning(probe):
+    probe.ready()
+    knocked = VIEWS[0], np.roll(VIEWS[1], 4, 0)
+    status = probe.status("drifted by 4 px", lambda: probe.send_pair(knocked))
+    assert status.level == b"\1" and "correction: offset (px)" in values_of(status)
+    assert depth_of(probe.settle(views=knocked)) == pytest.approx(2)
+
+
 def test_a_zero_baseline_is_named_and_the_parameter_mends_it(probe):
     probe.camera()
     probe.listen()
