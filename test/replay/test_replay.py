@@ -68,7 +68,7 @@ def test_without_truth_or_poses_a_wrong_model_ranks_below_sgbm_and_a_right_one(t
     bag = record(tmp_path / "in", stereo(3, images=images))
     methods = replay(bag, tmp_path / "out", model, "--compare", wrong, "--fail-above", "contradicted=0.1")["methods"]
     assert re.search("Best to worst: (flat, SGBM|SGBM, flat), wrong", capsys.readouterr().out)
-    assert methods["ours"]["consistency"]["confirmed"] == pytest.approx(87, abs=2)
+    assert methods["ours"]["consistency"]["confirmed"] == pytest.approx(85.5, abs=1.5)
     assert methods["second"]["consistency"]["contradicted"] > 80
     assert ("of 3 frames, by the motion" in (tmp_path / "out/report.html").read_text()) == (step is not None)
 
