@@ -85,7 +85,7 @@ def test_the_check_catches_each_broken_operator(name, monkeypatch):
     check_engine(runner, model, SMALL)
     for index in range(len(broken)):
         runner.factors[:] = np.arange(len(broken)) != index
-        with pytest.raises(EngineRefusedError, match="disagrees|NaN"):
+        with pytest.raises(EngineRefusedError, match=r"disagrees|NaN"):
             check_engine(runner, model, SMALL)
 
 

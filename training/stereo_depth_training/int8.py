@@ -19,8 +19,8 @@ from stereo_depth_ros.inference.graph.rewriting import Rewriter, rewrite
 from stereo_depth_ros.inference.model_file import InputRange, Model
 from stereo_depth_ros.inference.runner import Arrays, Calibration, graph_inputs, output_name
 from stereo_depth_ros.inference.size import GraphSize, round_up
+from stereo_depth_training.batch import Crop
 from stereo_depth_training.data.generated import generated_pairs
-from stereo_depth_training.scenes.source import Crop
 
 BUDGET = 1 / 3
 """INT8 may move the disparity by this share of the model's own error. Independent, the two make that 5 % larger."""

@@ -1,5 +1,6 @@
 """From an ONNX graph to a serialised engine, alike in TensorRT 10.3 to 11 and TensorRT-RTX."""
 
+import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -30,15 +31,20 @@ class Builder:
             except BaseException as error:
                 plan.set_exception(error)
 
+        def stop() -> None:
+            monitor.wanted = False
+            if thread.ident is not None:
+                thread.join()
+
         thread = threading.Thread(target=work, name="engine build", daemon=True)
+        atexit.register(stop)  # a call into a Python that is shutting down would abort the process
         try:
             thread.start()
             while not wait([plan], PROGRESS_SECONDS).done:
                 log(f"Still building after {time.monotonic() - start:.0f} s: {monitor.progress}")
         finally:
-            monitor.wanted = False
-            if thread.ident is not None:
-                thread.join()
+            stop()
+            atexit.unregister(stop)
         return plan.result()
 
     def _build(self, graph: bytes, monitor: Any) -> bytes:
