@@ -40,13 +40,16 @@ def compare_models(
     folder: Path,
     *,
     source: str = "",
+    backend: str = "auto",
     threads: int = 0,
+    disparity_range: int = 0,
     log: Callable[[str], None] | None = None,
     score_depth: float = SCORE_DEPTH,
     notes: Sequence[str] = (),
 ) -> Verdict:
     """Writes report.html and metrics.json into `folder`. The named pairs are rectified, and need no truth."""
-    models = model_settings(Settings(model=str(new), threads=threads), str(old))
+    settings = Settings(model=str(new), backend=backend, threads=threads, disparity_range=disparity_range)
+    models = model_settings(settings, str(old))
     with Scoreboard({OURS: "new", SECOND: "old", SGBM: "SGBM"}, score_depth=score_depth) as board:
         scores = evaluate(pairs, models, board, once(log or logging.getLogger("stereo_depth_ros").info))
         if not board.pairs:

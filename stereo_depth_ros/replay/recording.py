@@ -26,11 +26,16 @@ class Recording(NamedTuple):
     raw: bool
 
 
+def is_folder_of_pairs(path: Path) -> bool:
+    """Anything else is taken for a bag."""
+    return path.is_dir() and not any(file.name.endswith(ENDINGS) for file in path.iterdir())
+
+
 def read_recording(
     path: Path, settings: Settings, rectify: bool | None, count: int, topics: StereoTopics, start: float = 0.0
 ) -> Recording:
     """At most `count` pairs. `rectify` None finds out. `topics` and `start`, in seconds, are for a bag."""
-    if path.is_dir() and not any(file.name.endswith(ENDINGS) for file in path.iterdir()):
+    if is_folder_of_pairs(path):
         if any(topics) or start:
             raise SettingsError(f"Topics and --start are for a bag, but {path} is a folder of images.")
         found = _read_folder(path, settings, rectify, count)

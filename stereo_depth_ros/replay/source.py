@@ -25,7 +25,10 @@ from stereo_depth_ros.sync.synchroniser import Pair, Synchroniser
 class Source:
     """`infos` has each side's CameraInfo at the start: the last before the span, or else the first of the bag."""
 
-    def __init__(self, bag: Bag, topics: StereoTopics, settings: Settings, start: int, stop: int) -> None:
+    def __init__(
+        self, bag: Bag, topics: StereoTopics, settings: Settings, start: int, stop: int, infos_from: int = 0
+    ) -> None:
+        """CameraInfo is looked for from `infos_from` on, which spares a short span the reading of all before it."""
         self._bag, self._topics, self._start, self._stop = bag, topics, start, stop
         self._images = {topic: side for topic, side in zip(topics[:2], SIDES, strict=True) if topic}
         self._info_sides = {topic: side for topic, side in zip(topics[2:], SIDES, strict=True) if topic}
@@ -41,7 +44,7 @@ class Source:
         self.problem: str | None = None
         self.warning: str | None = None
         self.infos: dict[Side, Any] = {side: bag.first(topic) for topic, side in self._info_sides.items()}
-        for record in bag.records(self._info_sides, stop=start):
+        for record in bag.records(self._info_sides, infos_from, start):
             with suppress(FrameError):
                 self.infos[self._info_sides[record.topic]] = record.message()
 

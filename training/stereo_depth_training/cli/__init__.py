@@ -3,7 +3,9 @@
 from stereo_depth_ros.console import gather, run
 
 app = gather(
-    __name__, ("train", "export", "weights", "analyse", "experiment"), "Trains, analyses and exports stereo networks."
+    __name__,
+    ("adapt", "train", "export", "weights", "analyse", "experiment"),
+    "Adapts, trains, analyses and exports stereo networks.",
 )
 
 

@@ -1,0 +1,94 @@
+import json
+import signal
+
+import numpy as np
+import pytest
+import torch
+from stereo_depth_training.adaptation.budget import Budget
+from stereo_depth_training.adaptation.initial import load_initial
+from stereo_depth_training.adaptation.preparation import Prepared
+from stereo_depth_training.adaptation.threshold import THRESHOLDS, pick
+from stereo_depth_training.adaptation.workspace import Workspace
+from stereo_depth_training.checkpoint import load_checkpoint
+from stereo_depth_training.cli import app
+from stereo_depth_training.trainer.step import TrainStep
+from typer.testing import CliRunner
+
+from stereo_depth_ros import StereoMatcher
+from stereo_depth_ros.errors import DataError
+from stereo_depth_ros.inference.model_file import SHIPPED
+from test import wall
+from test.evaluation.recordings import record, stereo
+from test.training.runs import stereo_train
+
+
+def test_from_a_bag_to_a_model_with_a_stop_on_the_way(tmp_path, monkeypatch):
+    bag, out = record(tmp_path / "bag", stereo(6)), tmp_path / "my model"
+    small = ["schedule={steps: 3}", "data.tiles=8", "data.crops=[{height: 32, width: 128, disparity_range: 32}]"]
+    command = ["adapt", bag, "--out", out, "--initial", "fast", "--no-int8", *(f"--set={each}" for each in small)]
+    step = TrainStep.__call__
+    with monkeypatch.context() as patch:
+        patch.setattr(TrainStep, "__call__", lambda *given: (signal.raise_signal(signal.SIGINT), step(*given))[1])
+        assert CliRunner().invoke(app, list(map(str, command))).exit_code
+    assert load_checkpoint(out / "adaptation" / "run").step == 1
+    assert not (out / "model.onnx").exists()
+    labels = out / "adaptation" / "pairs" / "disparity" / "0.npy"
+    assert np.isclose(np.load(labels), wall.DISPARITY, atol=0.3).mean() > 0.7
+    labelled = labels.stat().st_mtime_ns
+
+    printed = stereo_train(*command)
+    assert (load_checkpoint(out).step, labels.stat().st_mtime_ns) == (3, labelled)
+    summary = json.loads((out / "metrics.json").read_text())
+    assert [frame["name"] for frame in summary["frames"]] == ["0.300 s", "0.400 s", "0.500 s"]
+    assert summary["verdict"] in printed
+    assert summary["verdict"] in (out / "report.html").read_text()
+    assert ("model:=" in printed) == summary["better"]
+    with StereoMatcher(out / "model.onnx", threads=1, backend="cpu") as matcher:
+        assert np.median(matcher.match(*wall.wall(seed=9)).disparity) == pytest.approx(wall.DISPARITY, abs=0.3)
+        assert matcher.info.confidence_threshold == load_checkpoint(out).recipe.threshold
+    assert str(tmp_path).encode() not in (out / "model.onnx").read_bytes()
+
+    assert stereo_train(*command) == printed
+    with pytest.raises(DataError, match="another initial model"):
+        stereo_train(*command, "--initial", out / "model.onnx")
+
+
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_an_exported_file_gives_its_weights_back(name):
+    recovered, _ = load_initial(str(SHIPPED / f"{name}.onnx"))
+    torch.testing.assert_close(recovered.weights, load_checkpoint(name).weights, rtol=0, atol=0)
+    assert recovered.recipe.network == load_checkpoint(name).recipe.network
+
+
+@pytest.mark.parametrize(("name", "overwrite"), [("model.onnx", False), ("adaptation/notes.txt", True)])
+def test_a_users_files_are_not_replaced(tmp_path, name, overwrite):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DataError, match="Choose another"):
+        Workspace(tmp_path, {}, overwrite)
+
+
+def test_overwrite_resumes_its_own_job_and_restarts_a_finished_one(tmp_path):
+    Workspace(tmp_path, {"recording": 1}, False).update(seconds=5)
+    assert Workspace(tmp_path, {"recording": 2}, True).state == {}
+    (resumed := Workspace(tmp_path, {"recording": 1}, True)).update(finished=600)
+    assert resumed.state == {"seconds": 5, "finished": 600}
+    assert Workspace(tmp_path, {"recording": 1}, True).state == {}
+
+
+@pytest.mark.parametrize(
+    ("old_wrong", "old_covered", "expected"),
+    [(100, 59, 0.85), (100, 80, 0.69), (8, 80, 0.9), (100, 200, 0.5), (0, 80, 0.98)],
+    ids=["half a gain", "no loss", "safety", "out of reach", "never safe"],
+)
+def test_the_threshold_keeps_the_coverage_and_the_refusals(old_wrong, old_covered, expected):
+    wrong = np.rint(100 * (1 - THRESHOLDS))
+    assert pick(wrong, 50 + wrong, old_wrong, old_covered, unchanged=70) == expected
+
+
+def test_training_gets_what_the_other_stages_leave():
+    quick, slow = (Prepared(10, ["pair"] * 15, 60.0, seconds, 0.3, []) for seconds in (0.5, 5.0))
+    budget = Budget(600, int8=True)
+    assert 150 <= budget.training(90, slow) < budget.training(90, quick) < 600 - 90 - 30
+    assert budget.training(90, quick) - budget.training(100, quick) == 10
+    assert Budget(20, int8=True).training(30, quick) == 5
