@@ -16,7 +16,7 @@ from stereo_depth_ros.inference.buffers import BufferPool
 
 Result = TypeVar("Result", bound="MatchResult")
 
-_BAND_PIXELS = 50_000
+_BAND_PIXELS = 32_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from stereo_depth_ros.inference.size import GraphSize
 
 _CONVERTER = "openvino.tools.ovc"
 _CV_CPU_AVX2 = 11
+_BAND_PIXELS, _MOST_BANDS = 200_000, 16
 
 
 @cache
@@ -51,7 +52,8 @@ class CpuBackend:
         self.description = f"OpenVINO {load_openvino().__version__.partition('-')[0]}, {precision}"
 
     def open(self, model: Model, size: GraphSize) -> "CpuRunner":
-        graph = for_cpu(fold(build_graph(model, size)), model.int8 if int8_is_faster() else {})
+        bands = min(max(size.width * size.height // _BAND_PIXELS, 1), _MOST_BANDS)
+        graph = for_cpu(fold(build_graph(model, size, bands)), model.int8 if int8_is_faster() else {})
         return CpuRunner(graph.to_onnx(), self._threads)
 
 

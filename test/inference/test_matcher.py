@@ -266,3 +266,13 @@ def test_bad_options_are_named(blocks, option):
 def test_bad_limits_are_refused(limits):
     with pytest.raises(SettingsError, match="_depth"):
         Limits(*limits)
+
+
+def test_masking_in_bands_changes_nothing(mirror_model, monkeypatch):
+    left, right = np.random.default_rng(0).integers(0, 256, (2, 10, 101, 3), np.uint8)
+    whole = on_cpu(mirror_model).match(left, right)
+    monkeypatch.setattr("stereo_depth_ros.inference.cpu._BAND_PIXELS", 300)
+    banded = on_cpu(mirror_model).match(left, right)
+    assert whole.valid.any()
+    for name in ("disparity", "confidence", "valid"):
+        np.testing.assert_array_equal(getattr(banded, name), getattr(whole, name))

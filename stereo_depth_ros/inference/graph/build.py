@@ -11,8 +11,11 @@ from stereo_depth_ros.inference.runner import CALIBRATION, LEFT, RIGHT, Calibrat
 from stereo_depth_ros.inference.size import GraphSize, round_up
 
 
-def build_graph(model: Model, size: GraphSize) -> ModelProto:
-    """Fix the network's size and range, and put preparation before it and masking after it."""
+def build_graph(model: Model, size: GraphSize, bands: int = 1) -> ModelProto:
+    """Fix the network's size and range, and put preparation before it and masking after it.
+
+    A CPU masks twice as fast in `bands` of rows that stay in its cache.
+    """
     op = GraphWriter("stereo_depth")
     op.input(CALIBRATION, np.float32, [len(Calibration._fields)])
     given = {
@@ -27,9 +30,15 @@ def build_graph(model: Model, size: GraphSize) -> ModelProto:
     op.model.functions.extend(model.proto.functions)
     op.model.opset_import.extend(entry for entry in model.proto.opset_import if entry.domain not in ("", "ai.onnx"))
 
-    _mask(op, _crop(op, "disparity", size), _crop(op, "confidence", size), size.width, given)
+    step = math.ceil(size.height / bands)
+    suffixes = {top: f".{top}" if bands > 1 else "" for top in range(0, size.height, step)}
+    for top, suffix in suffixes.items():
+        found, belief = (_crop(op, name, size, top, step) for name in ("disparity", "confidence"))
+        _mask(op, found, belief, size.width, given, suffix)
+    for name in map(output_name, ("disparity", "valid", "confidence") if bands > 1 else ()):
+        op("Concat", *(name + suffix for suffix in suffixes.values()), axis=2, name=name)
     if model.has_labels:
-        labels = op("Cast", _crop(op, "labels", size), to=TensorProto.INT32)
+        labels = op("Cast", _crop(op, "labels", size, 0, size.height), to=TensorProto.INT32)
         op("Identity", labels, name=output_name("labels"))
     for name, dtype in output_types(model).items():
         op.output(output_name(name), dtype, [1, 1, size.height, size.width])
@@ -55,29 +64,27 @@ def _prepare(op: GraphWriter, size: GraphSize, multiple: int, shift: str) -> Non
         op("Identity", image, name=side)
 
 
-def _crop(op: GraphWriter, plane: str, size: GraphSize) -> str:
-    return op("Slice", plane, op.integers(0, 0), op.integers(size.height, size.width), op.integers(2, 3))
+def _crop(op: GraphWriter, plane: str, size: GraphSize, top: int, rows: int) -> str:
+    ends = op.integers(min(top + rows, size.height), size.width)
+    return op("Slice", plane, op.integers(top, 0), ends, op.integers(2, 3))
 
 
-def _mask(op: GraphWriter, found: str, belief: str, width: int, given: dict[str, str]) -> None:
+def _mask(op: GraphWriter, found: str, belief: str, width: int, given: dict[str, str], suffix: str) -> None:
     """Every test is written as "less than", which NaN fails on every runtime."""
     zero = op.constant(0)
     finite = op("Less", op("Add", op("Abs", found), op("Abs", belief)), op.constant(1e30))
     confidence = op("Clip", belief, zero, op.constant(1))
     from_infinity = op("Relu", op("Sub", found, given["fraction"]))
     disparity = op("Add", from_infinity, op("Add", given["shift"], given["fraction"]))
+    # The limits become two bounds for each column, and one margin: OpenVINO is slow on a chain of boolean operations.
     largest, least = (op("Div", given["focal_baseline"], given[limit]) for limit in ("min_depth", "max_depth"))
-    match = op("Sub", op.constant(np.arange(width).reshape(1, 1, 1, -1)), found)
-    # One margin and one comparison: OpenVINO runs a chain of boolean operations three times slower.
-    margin = op("Sub", confidence, given["confidence_threshold"])
-    for low, high in (
-        (least, from_infinity),
-        (from_infinity, largest),
-        (given["first_column"], match),
-        (match, given["last_column"]),
-    ):
-        margin = op("Min", margin, op("Sub", high, low))
+    least = op("Max", least, op.constant(1e-4))  # adding the fraction must not round it away
+    column = op.constant(np.arange(width).reshape(1, 1, 1, -1))
+    low = op("Max", op("Add", least, given["fraction"]), op("Sub", column, given["last_column"]))
+    high = op("Min", op("Add", largest, given["fraction"]), op("Sub", column, given["first_column"]))
+    margin = op("Min", op("Sub", found, low), op("Sub", high, found))
+    margin = op("Min", margin, op("Sub", confidence, given["confidence_threshold"]))
     valid = op("LessOrEqual", zero, op("Where", finite, margin, op.constant(-1)))
-    op("Cast", op("Cast", valid, to=TensorProto.FLOAT), to=TensorProto.UINT8, name=output_name("valid"))
-    op("Where", finite, disparity, op.constant(math.nan), name=output_name("disparity"))
-    op("Where", finite, confidence, zero, name=output_name("confidence"))
+    op("Cast", op("Cast", valid, to=TensorProto.FLOAT), to=TensorProto.UINT8, name=output_name("valid") + suffix)
+    op("Where", finite, disparity, op.constant(math.nan), name=output_name("disparity") + suffix)
+    op("Where", finite, confidence, zero, name=output_name("confidence") + suffix)
