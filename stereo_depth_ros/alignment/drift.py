@@ -16,7 +16,7 @@ HARMLESS = 0.4  # px of drift that is left alone
 _FLOOR = 0.08  # px; no match is trusted more than this
 _TRIALS = 150
 _CELL = 16  # px between the points at which the warp is solved
-_STAND_IN = 2  # rows beyond the image for which its outermost row matches well enough
+_STAND_IN = 2  # px beyond the image for which its outermost pixels match well enough
 _GRID = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 
 _CHOICES = np.array(
@@ -96,10 +96,10 @@ class Drift:
         """The same of the pixels that the camera sees, None being all. What the warp uncovers is not seen."""
         if not self:
             return seen
-        x, y = self._sources
+        (x, y), margin = self._sources, np.float32(_STAND_IN)
         pixels = np.ones(x.shape, np.uint8) if seen is None else seen.view(np.uint8)
-        padded = np.pad(pixels, ((_STAND_IN, _STAND_IN), (0, 0)), mode="edge")
-        return np.asarray(cv2.remap(padded, x, y + np.float32(_STAND_IN), cv2.INTER_NEAREST)).view(bool)
+        padded = np.pad(pixels, _STAND_IN, mode="edge")
+        return np.asarray(cv2.remap(padded, x + margin, y + margin, cv2.INTER_NEAREST)).view(bool)
 
     @cached_property
     def _sources(self) -> tuple[Floats, Floats]:

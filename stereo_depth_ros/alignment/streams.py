@@ -54,6 +54,7 @@ class StreamWatch:
         self._freezes: list[_Freeze | None] = [None, None]
         self._motions: deque[list[float]] = deque(maxlen=_REMEMBERED)  # the latest first; left and right
         self._lag = 0
+        self._stalls: deque[int | None] = deque(maxlen=_REMEMBERED)  # the side that began to repeat, for each pair
 
     def check(self, given: Views) -> None:
         """Of the images as they come. Raises FrameError while a camera is frozen, or lags behind a moving scene."""
@@ -65,8 +66,11 @@ class StreamWatch:
             return
         self._motions.appendleft([_shift(*both) for both in zip(earlier, profiles, strict=True)])
         repeats = [_equal(*both) for both in zip(before, samples, strict=True)]
+        self._stalls.append(None)
         for side, other in ((0, 1), (1, 0)):
             freeze = self._freezes[side]
+            if repeats[side] and not (freeze or repeats[other]) and _differ(before[other], samples[other]):
+                self._stalls[-1] = side
             # A 16-bit image that is scaled anew has not changed.
             if repeats[side] or (freeze and freeze.frozen and not _differ(before[side], samples[side])):
                 freeze = self._freezes[side] = freeze or _Freeze(before[other])
@@ -76,8 +80,12 @@ class StreamWatch:
             elif freeze:
                 self._freezes[side] = None
                 self._resume(side, freeze.changes)
-        for name, freeze, sample in zip(_SIDES, self._freezes, samples, strict=True):
-            if freeze and freeze.frozen and sample.std() > 1:  # a blank view has a warning of its own
+        for side, (name, freeze) in enumerate(zip(_SIDES, self._freezes, strict=True)):
+            # A single repeat could be a knock in a still scene, unless it happens again and again.
+            stutters = self._stalls[-1] == side and self._stalls.count(side) > 1
+            if (stutters or (freeze and freeze.frozen)) and samples[
+                side
+            ].std() > 1:  # a blank view has a warning of its own
                 raise FrameError(
                     f"The {name} camera is frozen: it repeats one image under new stamps, while the other view "
                     "changes. Check its cable, and restart its driver."

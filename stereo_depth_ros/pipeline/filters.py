@@ -32,6 +32,9 @@ class ViewFilter:
         self._left_hidden = ~np.logical_and.reduce(lefts) if lefts else None
         self._right_hidden = None if right is None else ~window.mask(right)
         self._rows, self._columns = np.indices((window.rig.height, window.rig.width), np.float32)
+        # The runs of rows in which the right view hides anything. After a drift's correction, they are few.
+        hiding = np.zeros(0, bool) if self._right_hidden is None else self._right_hidden.any(1)
+        self._bands = [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(hiding, 1))).reshape(-1, 2)]
 
     def is_for(self, window: Window, left: Mask | None, right: Mask | None) -> bool:
         return all(old is new for old, new in zip(self._made_for, (window, left, right), strict=True))
@@ -39,9 +42,11 @@ class ViewFilter:
     def __call__(self, result: Reconstruction) -> Reconstruction:
         hidden = self._left_hidden
         if self._right_hidden is not None:
-            matches = self._columns - result.disparity, self._rows
-            there = cv2.remap(self._right_hidden.view(np.uint8), *matches, cv2.INTER_NEAREST, borderValue=(1,))
-            hidden = there.view(np.bool_) if hidden is None else there.view(np.bool_) | hidden
+            hidden = np.zeros(result.valid.shape, bool) if hidden is None else hidden.copy()
+            for band in self._bands:
+                matches = self._columns[band] - result.disparity[band], self._rows[band]
+                there = cv2.remap(self._right_hidden.view(np.uint8), *matches, cv2.INTER_NEAREST, borderValue=(1,))
+                hidden[band] |= there.view(np.bool_)
         return result.without(hidden)
 
 

@@ -106,6 +106,13 @@ def test_a_frozen_camera_is_named_until_it_catches_up(side, noise):
     assert not any(results[:3] + results[11:])
 
 
+def test_a_camera_at_half_the_rate_gives_only_its_fresh_images():
+    pairs = pan(range(0, 24, 2))
+    results = Stream()((left, pairs[index // 2 * 2][1]) for index, (left, _) in enumerate(pairs))
+    assert all("right camera is frozen" in result for result in results[3::2])
+    assert not any(results[::2])
+
+
 def test_a_still_simulator_sets_off_no_alarm():
     left, right = room()
     stream = Stream()
