@@ -129,7 +129,7 @@ class Pairer:
         return was_queued
 
     def _distrust(self, fault: str) -> None:
-        self._stamp_fault, self._probation = fault, _HISTORY
+        self._stamp_fault, self._probation = self._stamp_fault if self._probation else fault, _HISTORY
 
     @property
     def _tolerance(self) -> int:
