@@ -1,7 +1,8 @@
-# The weights of the fast model, from random ones. The minutes are a GPU's: see docs/model-card.md.
+# The weights of the fast model. The minutes are a GPU's: see docs/model-card.md.
 name: fast
 licence: Apache-2.0
 confidence_threshold: 0.8
+initial: fast-0.1.0
 network: {name: lean, revision: 2}
 loss: {kind: cell}
 data:
@@ -14,7 +15,6 @@ data:
   batch_size: 1
   gpu_batch_size: 16
   tiles: 1024
-  intruders_from: 1000
 optimizer: {kind: muon, rate: 0.003, weight_decay: 0.03, clip: 1}
 schedule: {minutes: 12, warmup: 200, decay_share: 0.8}
 compile: true

@@ -17,7 +17,8 @@ ZERO, ONE, FAR = np.float32(0), np.float32(1), np.float32(1e9)
 
 
 def jit(function: Function) -> Function:
-    return cast(Function, njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)(function))
+    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, njit(**options)(function))
 
 
 @jit

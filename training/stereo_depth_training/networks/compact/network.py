@@ -30,6 +30,7 @@ from stereo_depth_training.networks.layers import scaled
 
 _OWN_SUPPORT = 9 + 4
 """Among `support`'s channels: the second candidate's, from the cell itself."""
+_CLUES = "certainty.weight"
 _PHANTOM_COSTS: dict[int, PhantomCosts] = {1: (7.5, 6.25, 5.0), 2: (3.0, 2.5, 2.0)}
 """By revision. The first counts in whole pixels; the second in shares of the depth, and it sees further."""
 
@@ -70,6 +71,14 @@ class _RefinedNetwork(StereoNetwork):
     @abstractmethod
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         """The left view's context for the first refinement, and for the second."""
+
+    def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """From revision 1 to 2. New layers and the new clue start with no effect, and reshaped layers start afresh."""
+        if not self.tolerance.relative or any(name.startswith("hourglass.wide.") for name in weights):
+            return weights
+        own = self.state_dict()
+        kept = {name: w for name, w in weights.items() if name not in own or own[name].shape == w.shape}
+        return own | kept | {name: functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) for name in {_CLUES} & {*weights}}
 
     def predict(self, left: Tensor, right: Tensor, disparities: Tensor, estimator: Estimator) -> Prediction:
         bins = disparities[::2]
@@ -139,18 +148,6 @@ class CompactNetwork(_RefinedNetwork):
             layers = conv2d(c48, c48, dilation=2), nn.ReLU(), residual2d(c48, 4), zeroed(conv2d(c48, c48, 1))
             self.surroundings = nn.Sequential(*layers)
 
-    def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The second revision's new layers, and its new clue, start with no effect."""
-        if self.surroundings is None or any(name.startswith("surroundings.") for name in weights):
-            return weights
-        new = {
-            name: w for name, w in self.state_dict().items() if name.startswith(("surroundings.", "hourglass.wide."))
-        }
-        padded = {
-            name: functional.pad(w, (0, 0, 0, 0, 0, 1)) for name, w in weights.items() if name == "certainty.weight"
-        }
-        return weights | new | padded
-
     def _aggregate(self, features: Features, bins: int) -> _Volume:
         cells = correlate(features.left, features.right, bins, groups=2)
         volume = self.hourglass(2 * cells, features.eighth, features.sixteenth)
@@ -171,10 +168,10 @@ class CompactNetwork(_RefinedNetwork):
 class LeanNetwork(_RefinedNetwork):
     """A fifth of the work: fewer channels, and a distribution at 1/8, refined to 1/4 and to 1/2."""
 
-    def __init__(self, width: float = 1.0, revision: int = 1, deep: int = 8) -> None:
+    def __init__(self, width: float = 1.0, revision: int = 1) -> None:
         c16, c24, c32 = _scaled(width, 16, 24, 32)
         # The second revision halves the volume: it matches two rows as one, and its cells are twice as deep.
-        matched, rows, deep = (c24, 2, deep) if revision > 1 else (c16, 1, 4)
+        matched, rows, deep = (c24, 2, 8) if revision > 1 else (c16, 1, 4)
         super().__init__(
             revision,
             LeanEncoder([c24, c32, c32], matched, c16 // 4, rows),
