@@ -87,6 +87,12 @@ def count(graph, operator):
             0,
             lambda op, x: conv(op, op("Transpose", op("Mul", x, op.constant(3)), perm=[0, 1, 3, 2]), 2),
         ),
+        (
+            cpu.flat_gather,
+            "GatherElements",
+            0,
+            lambda op, x: op("GatherElements", op("Flatten", x), op.constant([[5, -1, 900]], np.int64), axis=1),
+        ),
         (cpu.halving, "Resize", 0, resize),
         (cpu.halving, "Resize", 1, lambda op, x: resize(op, x, "align_corners")),
         (cpu.blocked_transposition, "Transpose", 2, lambda op, x: permuted(op, x, (1, 128, 2, 4), [0, 2, 1, 3])),

@@ -18,7 +18,17 @@ _CACHE = 1 << 20
 
 
 def for_cpu(graph: StaticGraph, int8: Mapping[str, InputRange]) -> StaticGraph:
-    return to_int8(rewrite(graph, halving, scaled_weights, interleaved_grid, blocked_transposition), int8)
+    rules = halving, scaled_weights, interleaved_grid, blocked_transposition, flat_gather
+    return to_int8(rewrite(graph, *rules), int8)
+
+
+def flat_gather(op: Rewriter, node: NodeProto) -> str | None:
+    """GatherElements within a single row is a Gather, which OpenVINO does with vector instructions."""
+    if node.op_type != "GatherElements" or op.source.shape(node.input[0])[:-1] != (1,):
+        return None
+    if attributes_of(node).get("axis") not in (1, -1):
+        return None
+    return op("Gather", node.input[0], op.reshape(node.input[1], -1), axis=1)
 
 
 def blocked_transposition(op: Rewriter, node: NodeProto) -> str | None:
