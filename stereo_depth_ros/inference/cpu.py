@@ -38,6 +38,16 @@ def load_openvino() -> Any:
             del sys.modules[_CONVERTER]
 
 
+@cache
+def _core() -> Any:
+    """One for the life of the process.
+
+    Each gives its thread a new stack for signal handlers, and restores the earlier one when it dies. If two die out of
+    order, a freed stack is left in place, and the next Ctrl-C is a segmentation fault.
+    """
+    return load_openvino().Core()
+
+
 def int8_is_faster() -> bool:
     """OpenVINO has fast INT8 convolutions for AVX2 and its successors, but not for older x86 processors or for ARM."""
     return cv2.checkHardwareSupport(_CV_CPU_AVX2)
@@ -72,7 +82,7 @@ class CpuRunner:
         if threads:
             options |= {"INFERENCE_NUM_THREADS": int(threads), "ENABLE_HYPER_THREADING": True}
         try:
-            core = self._openvino.Core()
+            core = _core()
             compiled = core.compile_model(core.read_model(graph.SerializeToString()), "CPU", options)
             self._request = compiled.create_infer_request()
             # Some releases drop an input that the graph does not use.

@@ -47,3 +47,18 @@ def test_convolutions_run_in_fp32(tmp_path):
     image = np.full((16, 16), 201, np.uint8)
     result = StereoMatcher(write_model(tmp_path / "sum.onnx", body), backend="cpu").match(image, image)
     np.testing.assert_allclose(result.disparity, 3 * 0.3337 * 201, rtol=1e-6)
+
+
+def test_ctrl_c_is_no_crash_after_matchers_closed_out_of_order(blocks):
+    program = """if True:
+        import signal, sys, numpy as np
+        from stereo_depth_ros import StereoMatcher
+        matchers = [StereoMatcher(sys.argv[1], backend="cpu") for _ in range(2)]
+        for matcher in matchers:
+            matcher.match(*np.zeros((2, 16, 16), np.uint8))
+        for matcher in matchers:
+            matcher.close()
+        signal.signal(signal.SIGINT, lambda *_: print("interrupted"))
+        signal.raise_signal(signal.SIGINT)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program, blocks], text=True) == "interrupted\n"
