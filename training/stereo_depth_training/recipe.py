@@ -63,7 +63,9 @@ class Data(_Section):
     batch_size: Count = 4
     gpu_batch_size: Count | None = None
     datasets: list[Frames] = []
+    check_matches: bool = True
     augment: bool = True
+    reflections: Share = 0.0
     scene_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     pictures: str | None = None
     tiles: Annotated[Whole, Field(ge=8, le=4096)] = 384

@@ -32,8 +32,9 @@ def seconds(pairs):
     return [float(pair.name.removesuffix(" s")) for pair in pairs]
 
 
-@pytest.mark.parametrize("storage", ["mcap", "sqlite3", "ros1"])
-def test_pairs_span_the_bag_and_its_end_is_held_out(tmp_path, storage):
+@pytest.mark.parametrize(("storage", "listed"), [("mcap", 10), ("sqlite3", 600), ("ros1", 10)])
+def test_pairs_span_the_bag_and_its_end_is_held_out(tmp_path, storage, listed, monkeypatch):
+    monkeypatch.setattr("stereo_depth_training.adaptation.recording._MOST_LISTED", listed)
     later = link("map", "base", START + 60)
     with picking(record(tmp_path / "bag", [*stereo(25), later], storage)) as picker:
         assert seconds(picker.varied(lambda: False)) == [0.0, 1.6, 0.8]

@@ -7,11 +7,11 @@ from stereo_depth_training.adaptation.preparation import Prepared
 
 _LABELLING, _COMPARING, _LEAST_TRAINING = 0.15, 0.08, 0.25
 """Shares of the limit."""
-_START_UP, _EXPORT, _INT8 = 8.0, 25.0, 25.0
+_START_UP, _EXPORT, _INT8 = 5.0, 20.0, 15.0
 """Seconds on a machine of the usual pace. Little of this work gains from more cores."""
 _USUAL_PACE = 2.5
 """Seconds to label a megapixel."""
-_COMPARISON = 1.5
+_COMPARISON = 1.3
 """Comparing the models on a pair takes this many times as long as labelling it."""
 
 

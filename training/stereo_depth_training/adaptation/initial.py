@@ -1,5 +1,6 @@
 """The model to start from, in both of its forms: weights to train, and a file to run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,11 +14,13 @@ from stereo_depth_training.recipe_file import parse_recipe
 
 def load_initial(name_or_path: str) -> tuple[Checkpoint, Path | None]:
     """A shipped name, a checkpoint, a run's folder or an exported file. The path is of its export, if it has one."""
-    if name_or_path.lower().endswith(".onnx"):
-        model = model_file.load_model(name_or_path)
-        return _exported_weights(model), model.path
-    shipped = {path.stem: path for path in model_file.SHIPPED.glob("*.onnx")}
-    return load_checkpoint(name_or_path).weights_only(), shipped.get(name_or_path)
+    exported = name_or_path.lower().endswith(".onnx")
+    if not exported and name_or_path not in (path.stem for path in model_file.SHIPPED.glob("*.onnx")):
+        return load_checkpoint(name_or_path).weights_only(), None
+    model = model_file.load_model(name_or_path)
+    checkpoint = _exported_weights(model) if exported else load_checkpoint(name_or_path)
+    settled = {"estimator": model.info.estimator, "confidence_threshold": model.info.confidence_threshold}
+    return replace(checkpoint, recipe=checkpoint.recipe.model_copy(update=settled)), model.path
 
 
 def _exported_weights(model: model_file.Model) -> Checkpoint:
@@ -25,8 +28,7 @@ def _exported_weights(model: model_file.Model) -> Checkpoint:
     refusal = f"the weights cannot be taken from {model.path}; name the checkpoint or the run that it was exported from"
     if not model.info.recipe:
         raise ModelError(refusal)
-    settled = {"estimator": model.info.estimator, "confidence_threshold": model.info.confidence_threshold}
-    recipe = parse_recipe({**model.info.recipe, **settled}, str(model.path))
+    recipe = parse_recipe(model.info.recipe, str(model.path))
     graph = model.proto.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     # Equal weights are stored once.

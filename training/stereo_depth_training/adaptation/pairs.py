@@ -14,7 +14,7 @@ from stereo_depth_ros.alignment.drift import nominal_rig
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.rectification import Rectifier
 from stereo_depth_ros.camera.stereo import StereoCalibration
-from stereo_depth_ros.errors import DataError, FrameError
+from stereo_depth_ros.errors import CalibrationError, DataError, FrameError
 from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.evaluation.metrics import Map
 from stereo_depth_ros.evaluation.reprojection import resample
@@ -126,7 +126,7 @@ class PairPicker:
             if only_new and (np.stack(self._thumbnails) @ thumbnail).max() > _ALIKE:
                 return None
             pair = self._prepare(name, shot)
-        except FrameError as error:
+        except (FrameError, CalibrationError) as error:
             kind = re.sub(r"[-\d.]+", "", str(error))
             self._refusals[kind] += 1
             self._reasons.setdefault(kind, str(error))

@@ -14,7 +14,7 @@ from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.console import log
 from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.evaluation.datasets import StereoSample
-from stereo_depth_ros.evaluation.metrics import Map
+from stereo_depth_ros.evaluation.metrics import Map, Mask
 from stereo_depth_ros.image.files import write_png
 from stereo_depth_ros.result import Reconstruction
 from stereo_depth_training.adaptation.labels import Teachers, is_label, with_truth
@@ -41,7 +41,7 @@ class Prepared:
 
 def prepare(picker: PairPicker, models: tuple[str, str], folder: Path, deadline: float, threads: int) -> Prepared:
     """Labels varied pairs until the `deadline`. The training pairs become a dataset in the layout of a user's own."""
-    shares, tops, seconds, misfits = list[float](), list[Map](), list[float](), list[bool]()
+    shares, tops, seconds, misfits = list[float](), list[Map](), list[float](), list[Mask]()
     with ExitStack() as stack:
 
         @cache
@@ -54,7 +54,7 @@ def prepare(picker: PairPicker, models: tuple[str, str], folder: Path, deadline:
             labels = _where_seen(teachers(pair.disparity_range).label(sample.left, sample.right), pair, shift)
             if sample.truth is not None:
                 both = is_label(labels) & np.isfinite(sample.truth)
-                misfits += (np.abs(labels - sample.truth) > np.maximum(0.1 * sample.truth, 1))[both][::50].tolist()
+                misfits.append((np.abs(labels - sample.truth) > np.maximum(0.1 * sample.truth, 1))[both][::10])
                 labels = with_truth(labels, sample.truth)
             _save_training(folder / TRAINING, len(shares), sample, labels)
             values = labels[labels < pair.disparity_range]
@@ -67,8 +67,7 @@ def prepare(picker: PairPicker, models: tuple[str, str], folder: Path, deadline:
     held_out = picker.held_out()
     for number, pair in enumerate(held_out):
         _save_held_out(folder / HELD_OUT / f"{number}.npz", pair.sample)
-    kind = "agreement and the recording's truth" if misfits else "agreement"
-    notes = [f"Trained on {len(shares)} pairs, with labels from {kind} on {np.mean(shares):.0%} of their pixels."]
+    notes = [f"Trained on {len(shares)} pairs, {len(misfits)} with truth. {np.mean(shares):.0%} of pixels had a label."]
     largest = float(np.quantile(np.concatenate(tops), 0.999))
     names = [pair.name for pair in held_out]
     pace = float(np.median(seconds))
@@ -86,10 +85,11 @@ def _where_seen(labels: Map, pair: PreparedPair, shift: int) -> Map:
     return np.where(known & ~(seen & (matches >= 0) & (matches < labels.shape[1])), np.float32("nan"), labels)
 
 
-def _check_labels(share: float, misfits: list[bool]) -> None:
-    if misfits and np.mean(misfits) > 0.5:
+def _check_labels(share: float, misfits: list[Mask]) -> None:
+    wrong = sum(map(np.count_nonzero, misfits)) / max(sum(map(len, misfits)), 1)
+    if wrong > 0.5:
         raise DataError(
-            f"The recording's truth is more than 10 % from the stereo depth at {np.mean(misfits):.0%} of the pixels "
+            f"The recording's truth is more than 10 % from the stereo depth at {wrong:.0%} of the pixels "
             "where that is certain. Check the baseline, the truth's units and TF, or pass --truth none."
         )
     if share < _FEWEST_LABELS:

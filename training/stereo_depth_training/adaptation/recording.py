@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -28,6 +29,8 @@ from stereo_depth_ros.sync.stamps import SIDES
 from stereo_depth_ros.sync.synchroniser import Pair
 
 _SECOND = 10**9
+_MOST_LISTED = 600
+"""In a bag with more pairs, they are taken to come evenly: listing their times would read all of it."""
 
 
 class Shot(NamedTuple):
@@ -88,19 +91,6 @@ class _Folder:
         return Shot(views, sample.calibration(views[0]), lambda _: sample.read_truth(views[0]))
 
 
-@dataclass(frozen=True)
-class _Span:
-    """When the first and the last left image were recorded, and about how many there are."""
-
-    first: int
-    last: int
-    count: int
-
-    def before(self, position: int) -> int:
-        """Halfway from the image before, if they come evenly."""
-        return max(self.first + round((position - 0.5) * (self.last - self.first) / max(self.count - 1, 1)), 0)
-
-
 class _BagRecording:
     def __init__(self, bag: Bag, settings: Settings, options: ReplayOptions) -> None:
         self._bag, self._bit_depth, self._tolerance = bag, BitDepth(), options.truth_tolerance
@@ -112,23 +102,25 @@ class _BagRecording:
         self.raw = options.rectify
         if self.raw is None:
             self.raw = self._source.settled(self._settings).rectify
-        self._span = self._find_span(*options.span(bag))
+        start, stop = options.span(bag)
+        times = [time for time in self._image_times() if start <= time < stop]
+        self._borders = [start, *((one + other + 1) // 2 for one, other in pairwise(times)), stop][: len(times) + 1]
 
-    def _find_span(self, start: int, stop: int) -> _Span:
+    def _image_times(self) -> list[int]:
         bag, topic = self._bag, self._topics.left or ""
+        if (count := bag.counts[topic]) <= _MOST_LISTED:
+            return [record.time for record in bag.records([topic])]
         first, last, reach = next(bag.records([topic])).time, None, _SECOND
         while last is None:
             last = max((record.time for record in bag.records([topic], max(bag.end - reach, 0))), default=None)
             reach *= 4
-        start, stop = max(start, first), min(stop, last)
-        share = (stop - start) / max(last - first, 1)
-        return _Span(start, stop, max(round((bag.counts[topic] - 1) * share) + 1, 0))
+        return [first + (last - first) * number // (count - 1) for number in range(count)]
 
     def __len__(self) -> int:
-        return self._span.count
+        return len(self._borders) - 1
 
     def shots(self, positions: range) -> Iterator[tuple[str, Callable[[], Shot]]]:
-        start, stop = self._span.before(positions.start), self._span.before(positions.stop)
+        start, stop = self._borders[positions.start], self._borders[positions.stop]
         source = Source(self._bag, self._topics, self._settings, start, stop, max(start - _SECOND, 0))
         pair = None
         for pair in filter(None, source.pairs([], lambda _: None)):

@@ -130,16 +130,19 @@ def _prepare(
 
 def _recipe(request: Request, initial: Checkpoint, folder: Path, prepared: Prepared, seconds: float) -> Recipe:
     """`fine-tune`, with crops that hold this camera's disparities."""
-    searched = max(round_up(round(prepared.largest_disparity) + 4, 32), 64)
-    width = max(round_up(2 * searched, 64), 384)
-    crop = {"height": max(round_up(_CROP_PIXELS // width, 32), 96), "width": width, "disparity_range": searched}
+    network = initial.network()
+    searched = round_up(max(round(prepared.largest_disparity) + 4, 64), max(network.range_multiple, 32))
+    width = round_up(max(2 * searched, 384), network.size_multiple)
+    height = round_up(max(_CROP_PIXELS // width, 96), network.size_multiple)
     entries = {
         "name": "adapted",
         "initial": str(folder.resolve() / _OLD_WEIGHTS),
         "loss": asdict(initial.recipe.loss),
         "data.datasets": [{"path": str(folder.resolve() / TRAINING)}],
         "data.pictures": str(folder.resolve() / TRAINING / "left"),
-        "data.crops": [crop],
+        "data.crops": [{"height": height, "width": width, "disparity_range": searched}],
+        # That check looks at the strongest slopes, which in a strange camera may be its faults.
+        "data.check_matches": False,
         "schedule": {"minutes": seconds / 60, "warmup": 20},
         "validation": {},
         "checkpoint_every": 100,

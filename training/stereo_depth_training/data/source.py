@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from stereo_depth_ros.evaluation.datasets import Sample
 from stereo_depth_training.batch import NO_LABEL, Batch, Crop, upload
+from stereo_depth_training.data.reflections import add_reflections
 from stereo_depth_training.scenes.camera import photograph
 
 _STEPS_AHEAD = 4
@@ -32,10 +33,11 @@ class PairSource:
         augment: bool = True,
         rank: int = 0,
         processes: int = 1,
+        reflections: float = 0.0,
     ) -> None:
         self._count, self._crops, self._batch_size = len(samples), crops, batch_size
         self._seed, self._device, self._augment = seed, device, augment
-        self._rank, self._processes = rank, processes
+        self._rank, self._processes, self._reflections = rank, processes, reflections
         self._load = lru_cache(_PAIRS_KEPT)(lambda index: samples[index].load())
         self._order = lru_cache(4)(lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(len(samples)))
         self._pool = ThreadPoolExecutor(8)
@@ -70,6 +72,8 @@ class PairSource:
         images = np.stack([pair.left[window], pair.right[window]])
         if self._augment and rng.random() < 0.3:
             _erase(images[1], rng)
+        if self._reflections and rng.random() < self._reflections:
+            add_reflections(images, pair.truth[window], pair.left, crop.disparity_range, rng)
         labels = np.full(images.shape[1:3], NO_LABEL, np.uint8) if pair.labels is None else pair.labels[window]
         padding = (0, crop.width - images.shape[2], 0, crop.height - images.shape[1])
         return (

@@ -70,7 +70,7 @@ class Loader:
             check_samples(share, max(crop.disparity_range for crop in self._recipe.data.crops), self._classes)
         if self._processes.is_primary and self._held_out:
             check_samples(self._held_out, None, self._classes)
-        if training and self._processes.is_primary:
+        if training and self._processes.is_primary and self._recipe.data.check_matches:
             for dataset in self._datasets:
                 check_matches(dataset)
 
@@ -115,6 +115,7 @@ class Loader:
             data.augment,
             processes.rank,
             processes.world_size,
+            data.reflections,
         )
 
 
