@@ -33,7 +33,7 @@ def gather(package: str, commands: Iterable[str], summary: str, open_ended: Cont
 
 
 def run(app: typer.Typer, name: str) -> None:
-    """A failure that the user can mend becomes one line, and exit status 1."""
+    """A failure that the user can fix becomes one line, and exit status 1."""
     try:
         app(prog_name=name)
     except (StereoError, OSError) as error:

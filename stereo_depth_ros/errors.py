@@ -1,4 +1,4 @@
-"""The failures that a user can mend. Each message names the cause and, where there is one, the mend."""
+"""The failures that a user can fix. Each message names the cause and, where there is one, the fix."""
 
 
 class StereoError(Exception):

@@ -11,10 +11,10 @@ from stereo_depth_ros.alignment.drift import fit_drift, nominal_rig
 from stereo_depth_ros.alignment.matches import Floats, find_matches
 from stereo_depth_ros.errors import FrameError
 from stereo_depth_ros.image.pixels import Image, Views, to_grey
+from stereo_depth_ros.sync.stamps import SIDES
 
 LONGEST_LAG = 3  # pairs
 
-_SIDES = ("left", "right")
 _CHANGED = 0.003  # of a view
 _SETTLED = 3  # pairs without any change, after which the last change was a single event
 _REMEMBERED = 12  # pairs
@@ -27,7 +27,7 @@ def lag_fault(lag: int) -> str:
     """A positive `lag` is the right camera's."""
     frames = "a frame" if abs(lag) == 1 else f"{abs(lag)} frames"
     return (
-        f"The {_SIDES[lag > 0]} camera lags: its images are {frames} older than their stamps say. "
+        f"The {SIDES[lag > 0]} camera lags: its images are {frames} older than their stamps say. "
         "Trigger both cameras together, and check how the driver buffers and stamps them."
     )
 
@@ -80,7 +80,7 @@ class StreamWatch:
             elif freeze:
                 self._freezes[side] = None
                 self._resume(side, freeze.changes)
-        for side, (name, freeze) in enumerate(zip(_SIDES, self._freezes, strict=True)):
+        for side, (name, freeze) in enumerate(zip(SIDES, self._freezes, strict=True)):
             # A single repeat could be a knock in a still scene, unless it happens again and again.
             stutters = self._stalls[-1] == side and self._stalls.count(side) > 1
             if (stutters or (freeze and freeze.frozen)) and samples[

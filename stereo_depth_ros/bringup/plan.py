@@ -9,8 +9,8 @@ from typing import Any
 from stereo_depth_ros.errors import SettingsError
 from stereo_depth_ros.parameter_file import read_mapping, read_parameters
 from stereo_depth_ros.settings import NODE_NAME, Settings
+from stereo_depth_ros.sync.stamps import SIDES
 
-SIDES = ("left", "right")
 _DEFAULTS = Settings().as_parameters()
 PARAMETERS = {
     entry.name: f"{entry.metadata['description']} ({_DEFAULTS[entry.name]!r} unless set)" for entry in fields(Settings)

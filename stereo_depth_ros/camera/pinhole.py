@@ -146,10 +146,10 @@ class CameraCalibration:
             if self.image_size != (self.width, self.height):
                 expected += f" ({self.width}x{self.height}, roi {width}x{height}, binning {self.binning})"
             double = abs(size[0] - 2 * self.image_size[0]) <= 1 and size[1] == self.image_size[1]
-            mend = (
+            fix = (
                 "If it holds both views, set side_by_side:=true."
                 if double
                 else "Calibrate at this size, or have the driver fill in binning and roi."
             )
-            raise CalibrationError(f"{stated} is for {expected}. {mend}")
+            raise CalibrationError(f"{stated} is for {expected}. {fix}")
         self.check_centre("P", side)

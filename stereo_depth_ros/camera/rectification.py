@@ -10,8 +10,7 @@ from stereo_depth_ros.camera.pinhole import CameraCalibration, flat, matrix
 from stereo_depth_ros.camera.rig import Size
 from stereo_depth_ros.camera.stereo import StereoCalibration, check_projection, check_rotation
 from stereo_depth_ros.errors import CalibrationError
-
-Image = NDArray[np.uint8]
+from stereo_depth_ros.image.pixels import Image, Mask
 
 FISHEYE = ("equidistant", "fisheye")
 _POLYNOMIAL = ("plumb_bob", "rational_polynomial")
@@ -41,14 +40,14 @@ class Rectifier:
         return self._views[0].rectify(left), self._views[1].rectify(right)
 
     @property
-    def seen(self) -> tuple[NDArray[np.bool_] | None, NDArray[np.bool_] | None]:
+    def seen(self) -> tuple[Mask | None, Mask | None]:
         """The pixels of each rectified view that its camera really saw; None where it saw all."""
         return self._views[0].seen, self._views[1].seen
 
 
 class _View:
     def __init__(self, camera: CameraCalibration, side: str) -> None:
-        self.seen: NDArray[np.bool_] | None = None
+        self.seen: Mask | None = None
         self._maps = None
         if camera.is_ideal:
             return

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.bags.poses import Pose
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.evaluation.cloud_metrics import depth_of, score_cloud
 from stereo_depth_ros.evaluation.metrics import Map, Mask, percent, score
-from stereo_depth_ros.image.pixels import to_grey
+from stereo_depth_ros.image.pixels import Image, to_grey
 
 OURS, SECOND, SGBM, CAMERA, NODE = "ours", "second", "sgbm", "camera", "node"
 ALL, PUBLISHED, CLOUD, CONSISTENCY = GROUPS = "all", "published", "cloud", "consistency"

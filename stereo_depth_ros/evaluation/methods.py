@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.evaluation.comparison import OURS, SECOND, SGBM, Estimate, Estimates
 from stereo_depth_ros.evaluation.datasets.sample import centred_rig
 from stereo_depth_ros.evaluation.metrics import Map, disparity_range
 from stereo_depth_ros.evaluation.sgbm import fill_holes, sgbm
+from stereo_depth_ros.image.pixels import Image
 from stereo_depth_ros.matcher import StereoMatcher, default_range
 from stereo_depth_ros.pipeline import Frame, matcher_for
 from stereo_depth_ros.pipeline.filters import drop_speckles

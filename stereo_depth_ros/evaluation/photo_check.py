@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.evaluation.comparison import matched_columns, warp_to_left
 from stereo_depth_ros.evaluation.metrics import Map, Mask
+from stereo_depth_ros.image.pixels import Image
 
 GRID = np.s_[::3, ::3]
 """The pixels that are judged."""

@@ -45,18 +45,6 @@ _LAYOUTS = {
 _PAGE = 4096  # bytes; capture buffers are often rounded up to one
 
 
-class Decoded(NamedTuple):
-    """Stands in for a message whose pixels were decoded ahead of its turn."""
-
-    header: Any
-    pixels: Pixels
-
-
-def decode(message: Any) -> NDArray[np.uint8]:
-    """RGB [H, W, 3] or grey [H, W]. To scale two 16-bit views alike, use `decode_pair`."""
-    return BitDepth().to_bytes(decode_pixels(message))[0]
-
-
 def decode_pair(left: Any, right: Any | None, depth: BitDepth, bits: int = 0) -> Views:
     """Both views, scaled alike. Without `right`, they lie side by side in `left`."""
     views = (
@@ -75,8 +63,6 @@ def _named(message: Any, name: str) -> Pixels:
 
 def decode_pixels(message: Any) -> Pixels:
     """RGB or grey at the message's own 8 or 16 bits. It may share the message's memory."""
-    if isinstance(message, Decoded):
-        return message.pixels
     data = np.frombuffer(bytes(message.data) if isinstance(message.data, list) else message.data, np.uint8)
     return _uncompressed(message, data) if hasattr(message, "encoding") else _compressed(message.format, data.tobytes())
 

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import FrameError, SettingsError
+from stereo_depth_ros.image.pixels import Mask
 from stereo_depth_ros.pipeline.window import Window
 from stereo_depth_ros.result import Reconstruction
-
-Mask = NDArray[np.bool_]
 
 _SPECKLE_STEP = 0.015  # of 1 px + the disparity, between neighbours that belong together
 _LEVELS = 4000  # to a unit of the disparity's logarithm, as OpenCV's filter takes 16-bit integers

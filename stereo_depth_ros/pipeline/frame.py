@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.cloud.thinning import thin
+from stereo_depth_ros.image.pixels import Image
 from stereo_depth_ros.result import Reconstruction
 from stereo_depth_ros.settings import Settings
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from stereo_depth_ros.alignment.aligner import CORRECTION
 from stereo_depth_ros.alignment.raw_or_rectified import is_raw
 from stereo_depth_ros.camera.calibration import load_calibration
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.cloud.picture import draw_cloud, draw_disparity
 from stereo_depth_ros.cloud.ply import write_ply
 from stereo_depth_ros.errors import DataError, FrameError
 from stereo_depth_ros.image.files import read_pair, write_png
+from stereo_depth_ros.image.pixels import Image
 from stereo_depth_ros.matcher import MatchResult
 from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.result_files import replacing

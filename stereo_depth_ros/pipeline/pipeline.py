@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from stereo_depth_ros.alignment.aligner import Aligned, Aligner
 from stereo_depth_ros.alignment.drift import nominal_rig
 from stereo_depth_ros.camera.calibration import CameraCalibration, StereoCalibration, load_calibration
-from stereo_depth_ros.camera.rectification import Image, Rectifier
+from stereo_depth_ros.camera.rectification import Rectifier
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import CalibrationError, SettingsError
 from stereo_depth_ros.image.bit_depth import BitDepth
 from stereo_depth_ros.image.encodings import decode_pair
-from stereo_depth_ros.image.pixels import Views, check_same_size, check_size, checked_pair
+from stereo_depth_ros.image.pixels import Image, Mask, Views, check_same_size, check_size, checked_pair
 from stereo_depth_ros.matcher import Limits
-from stereo_depth_ros.pipeline.filters import Mask, MaskFile, ViewFilter, drop_speckles
+from stereo_depth_ros.pipeline.filters import MaskFile, ViewFilter, drop_speckles
 from stereo_depth_ros.pipeline.frame import Frame
 from stereo_depth_ros.pipeline.supervisor import Supervisor
 from stereo_depth_ros.pipeline.window import Window
@@ -37,7 +37,6 @@ class Pipeline:
 
     def __init__(self, settings: Settings, log: Callable[[str], None] | None = None) -> None:
         self.settings = settings
-        self.before_inference: Callable[[], None] = lambda: None
         self._log = log or logging.getLogger("stereo_depth_ros").info
         self._from_file = load_calibration(settings.calibration_paths) if settings.calibration_paths else None
         self._mask = MaskFile(Path(settings.mask_file).expanduser()) if settings.mask_file else None
@@ -137,7 +136,6 @@ class Pipeline:
     def _match(self, left: Image, right: Image, window: Window, settings: Settings, confidence: bool) -> Reconstruction:
         limits = Limits(settings.min_depth, settings.max_depth or None, settings.threshold)
         searched = window.disparity_range if settings.roi else settings.disparity_range
-        self.before_inference()
         return self._supervisor.run(
             searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits, confidence)
         )

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stereo_depth_ros.camera.rectification import Image
 from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.errors import FrameError
+from stereo_depth_ros.image.pixels import Image
 from stereo_depth_ros.inference.buffers import BufferPool
 from stereo_depth_ros.inference.size import MAX_VOLUME, default_range, round_up
 from stereo_depth_ros.result import Reconstruction

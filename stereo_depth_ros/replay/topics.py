@@ -112,8 +112,8 @@ def find_topics(bag: Bag, given: StereoTopics, settings: Settings) -> StereoTopi
         return StereoTopics(left, right)
     if None in infos:
         offered = ", ".join(bag.topics_of(CAMERA_INFO))
-        mend = f"Name two of {offered} with --left-info and --right-info, or pass" if offered else "Pass"
-        raise DataError(f"No CameraInfo was found for {sides[infos.index(None)]}. {mend} --calibration FILE.")
+        fix = f"Name two of {offered} with --left-info and --right-info, or pass" if offered else "Pass"
+        raise DataError(f"No CameraInfo was found for {sides[infos.index(None)]}. {fix} --calibration FILE.")
     return StereoTopics(left, right, *infos)
 
 

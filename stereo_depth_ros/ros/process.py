@@ -53,7 +53,7 @@ def spin(create_node: Callable[[], Any], arguments: list[str]) -> None:
 
 
 def run_executable(run: Callable[[list[str]], None]) -> None:
-    """For an entry point: a failure that the user can mend is one line and exit status 1."""
+    """For an entry point: a failure that the user can fix is one line and exit status 1."""
     try:
         run(sys.argv)
     except (StereoError, OSError) as error:

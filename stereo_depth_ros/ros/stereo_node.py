@@ -3,7 +3,6 @@
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from stereo_depth_ros.errors import BackendError, CalibrationError, FatalBackendError, FrameError, StereoError
-from stereo_depth_ros.image.encodings import Decoded, decode_pixels
 from stereo_depth_ros.messages.outputs import CONFIDENCE, LABELS
 from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.ros.diagnostics import Diagnostics
@@ -62,7 +60,6 @@ class StereoDepthNode(Node):  # type: ignore[misc]
         self._statistics = Statistics()
         self._faults = Faults(self._log_fault)
         self._inspection_due = True
-        self._last_arrival = 0
         parameters = Parameters(self, self._apply)
         settings = parameters.settings
         self._synchroniser = Synchroniser(settings, time.monotonic_ns, lambda cause, *_: self._statistics.drop(cause))
@@ -78,7 +75,6 @@ class StereoDepthNode(Node):  # type: ignore[misc]
         self.create_timer(_REPORT_SECONDS, self._report, clock=self._steady_clock)
         self._inputs.follow_publishers()
         self._worker = Worker(self._compute, self._publish)
-        self._pipeline.before_inference = self._worker.release
         topics = ", ".join(self._inputs.topics)
         self._log(f"{READY} Reading {topics}. Nothing is matched until an output has a subscriber.")
 
@@ -107,20 +103,11 @@ class StereoDepthNode(Node):  # type: ignore[misc]
     def _submit(self, pairs: list[Pair]) -> None:
         for pair in pairs:
             if topics := self._outputs.wanted():
-                if self._worker.submit((self._decoded_ahead(pair), topics)):
+                if self._worker.submit((pair, topics)):
                     self._statistics.drop("newer pair")
             elif self._inspection_due:
                 self._inspection_due = False
                 self._worker.submit((pair, []))
-
-    def _decoded_ahead(self, pair: Pair) -> Pair:
-        """A GPU would stand idle while its thread decodes. A pair that the next will replace is not worth decoding."""
-        interval, self._last_arrival = pair.time - self._last_arrival, pair.time
-        if self._pipeline.settings.image_transport == "compressed" and self._worker.is_free_within(interval / 1e9):
-            with suppress(FrameError):  # the pipeline meets the same fault, and reports it
-                left, right = (image and Decoded(image.header, decode_pixels(image)) for image in pair[:2])
-                return pair._replace(left=left, right=right)
-        return pair
 
     def _compute(self, job: Job) -> Frame | None:
         (pair, topics), frame = job, None

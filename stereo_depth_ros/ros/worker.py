@@ -12,9 +12,7 @@ Result = TypeVar("Result")
 class Worker(Generic[Job, Result]):
     """Nothing queues: one job may wait, and a newer one takes its place.
 
-    While a job is computed, the one before is published. rclpy holds Python's lock as it publishes, which would leave a
-    GPU idle. So if a job is waiting, the result before it is held back until `compute` calls `release`.
-
+    While a job is computed, the result before it is published.
     `compute` returns None for a job that gives nothing. An exception ends its thread, and `check` raises it.
     """
 
@@ -23,9 +21,8 @@ class Worker(Generic[Job, Result]):
         self._changed = threading.Condition()
         self._waiting: Job | None = None
         self._finished: tuple[Job, Result] | None = None
-        self._held = self._publishing = self._stopping = False
+        self._stopping = False
         self._started: float | None = None  # of the computation in progress
-        self._duration = 0.0  # of the last one
         self._error: BaseException | None = None
         self._threads = [
             threading.Thread(target=self._repeat, args=(step,), name=name, daemon=True)
@@ -40,21 +37,12 @@ class Worker(Generic[Job, Result]):
         started = self._started
         return 0.0 if started is None else time.monotonic() - started
 
-    def is_free_within(self, seconds: float) -> bool:
-        """Whether it is computing, and likely to finish by then."""
-        return self._started is not None and self._duration - self.busy_for < seconds
-
     def submit(self, job: Job) -> bool:
         """Returns at once, with whether the job took another's place."""
         with self._changed:
             replaced, self._waiting = self._waiting is not None, job
             self._changed.notify_all()
         return replaced
-
-    def release(self) -> None:
-        with self._changed:
-            self._held = False
-            self._changed.notify_all()
 
     def check(self) -> None:
         if self._error:
@@ -80,25 +68,21 @@ class Worker(Generic[Job, Result]):
     def _compute_next(self) -> None:
         with self._changed:
             # Where publishing is the slowest stage, waiting here keeps the choice of the pair as late as can be.
-            self._changed.wait_for(lambda: self._stopping or (self._waiting and (self._held or not self._finished)))
+            self._changed.wait_for(lambda: self._stopping or (self._waiting and not self._finished))
             job, self._waiting = self._waiting, None
         if self._stopping or job is None:
             return
         self._started = time.monotonic()
         result = self._compute(job)
-        self._duration, self._started = self.busy_for, None
-        self.release()
+        self._started = None
         with self._changed:
-            self._changed.wait_for(lambda: self._stopping or not self._finished)
             self._finished = None if result is None else (job, result)
-            self._held = bool(self._waiting) and not self._publishing
             self._changed.notify_all()
 
     def _publish_next(self) -> None:
         with self._changed:
-            self._publishing = False
-            self._changed.wait_for(lambda: self._stopping or (self._finished and not self._held))
-            finished, self._finished, self._publishing = self._finished, None, True
+            self._changed.wait_for(lambda: self._stopping or self._finished)
+            finished, self._finished = self._finished, None
             self._changed.notify_all()
         if finished and not self._stopping:
             self._publish(*finished)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stereo_depth_ros.errors import FrameError
-from stereo_depth_ros.image.encodings import decode
+from stereo_depth_ros.image.encodings import decode_pixels
 from stereo_depth_ros.image.files import read_image, read_pair, write_png
 from test.wall import compressed_message, image_message, texture
 
@@ -21,13 +21,13 @@ def changed(message, **changes):
 @pytest.mark.parametrize("container", [bytes, list, np.array])
 def test_data_in_any_container(container):
     message = image_message(RGB, "bgra8", padding=3)
-    assert np.array_equal(decode(changed(message, data=container(message.data))), RGB)
+    assert np.array_equal(decode_pixels(changed(message, data=container(message.data))), RGB)
 
 
 @pytest.mark.parametrize("changes", [{"height": 36}, {"step": 72}])
 def test_nv12_with_the_colour_plane_counted_in_height_or_step(changes):
     message = image_message(RGB, "nv12")
-    assert np.array_equal(decode(changed(message, **changes)), decode(message))
+    assert np.array_equal(decode_pixels(changed(message, **changes)), decode_pixels(message))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_nv12_with_the_colour_plane_counted_in_height_or_step(changes):
 )
 def test_impossible_layouts(encoding, changes, cause):
     with pytest.raises(FrameError, match=cause):
-        decode(changed(image_message(RGB, encoding), **changes))
+        decode_pixels(changed(image_message(RGB, encoding), **changes))
 
 
 @pytest.mark.parametrize("codec", ["png", "jpeg"])
@@ -55,7 +55,7 @@ def test_a_header_that_claims_too_many_pixels_is_never_decoded(codec, monkeypatc
         struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 20_000, 30_000)
     monkeypatch.delattr(cv2, "imdecode")
     with pytest.raises(FrameError, match="30000x20000 pixels"):
-        decode(changed(message, data=data))
+        decode_pixels(changed(message, data=data))
 
 
 @pytest.mark.parametrize("codec", ["png", "jpeg"])
@@ -63,7 +63,7 @@ def test_compressed_data_cut_anywhere_is_refused(codec):
     message = compressed_message(RGB, codec)
     for length in range(0, len(message.data) - 12, 7):
         with pytest.raises(FrameError):
-            decode(changed(message, data=message.data[:length]))
+            decode_pixels(changed(message, data=message.data[:length]))
 
 
 @pytest.mark.parametrize("codec", ["png", "jpeg"])
@@ -73,13 +73,15 @@ def test_damaged_bytes_give_an_image_or_a_frame_error(codec):
         data = np.array(message.data)
         data[rng.integers(0, 300, 2)] = rng.integers(0, 256, 2)
         with suppress(FrameError):
-            assert decode(changed(message, data=data)).dtype == np.uint8
+            assert decode_pixels(changed(message, data=data)).dtype == np.uint8
 
 
 def test_a_compressed_bayer_mosaic_gets_its_colours():
     raw = image_message(RGB, "bayer_grbg8")
     data = cv2.imencode(".png", np.reshape(raw.data, (24, 48)))[1]
-    assert np.array_equal(decode(SimpleNamespace(format="bayer_grbg8; png compressed ", data=data)), decode(raw))
+    assert np.array_equal(
+        decode_pixels(SimpleNamespace(format="bayer_grbg8; png compressed ", data=data)), decode_pixels(raw)
+    )
 
 
 def flat(value):

@@ -73,7 +73,7 @@ def test_without_truth_or_poses_a_wrong_model_ranks_below_sgbm_and_a_right_one(t
     assert ("of 3 frames, by the motion" in (tmp_path / "out/report.html").read_text()) == (step is not None)
 
 
-@pytest.mark.parametrize("shape", [(40, 3), (1, 1300), (33, 47)])
+@pytest.mark.parametrize("shape", [(1, 1), (40, 3), (1, 1300), (33, 47)])
 def test_tiny_and_blank_images_are_scored(tmp_path, model, shape):
     blank = np.zeros((*shape, 3), np.uint8)
     metrics = replay(record(tmp_path / "in", stereo(2, images=lambda _: (blank, blank))), tmp_path / "out", model)

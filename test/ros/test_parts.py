@@ -26,7 +26,6 @@ def test_the_worker_takes_the_newest_job_and_publishes_while_it_computes():
     assert [worker.submit(job) for job in range(2, 12)] == [False] + [True] * 9
     computed.release()
     assert computing.get(timeout=PATIENCE) == 11
-    worker.release()
     assert publishing.get(timeout=PATIENCE) == 1
 
     worker.submit(12)
@@ -34,23 +33,6 @@ def test_the_worker_takes_the_newest_job_and_publishes_while_it_computes():
     assert not worker.stop(0.01)
     computed.release()
     assert worker.stop(PATIENCE) and publishing.empty() and computing.empty()
-
-
-def test_a_result_is_held_back_until_the_waiting_jobs_inference_begins():
-    computing, publishing, computed = queue.Queue(), queue.Queue(), threading.Semaphore(0)
-    worker = Worker(
-        lambda job: computing.put(job) or computed.acquire(timeout=PATIENCE), lambda job, _: publishing.put(job)
-    )
-    worker.submit(1)
-    computing.get(timeout=PATIENCE)
-    worker.submit(2)
-    computed.release()
-    assert computing.get(timeout=PATIENCE) == 2 and publishing.empty()
-    worker.release()
-    assert publishing.get(timeout=PATIENCE) == 1
-    computed.release()
-    assert publishing.get(timeout=PATIENCE) == 2  # nothing waits behind this one
-    assert worker.stop(PATIENCE)
 
 
 def test_a_fault_is_logged_once_and_reported_even_if_it_has_passed():

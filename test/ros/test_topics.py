@@ -12,7 +12,6 @@ from stereo_depth_ros.inference.trivial import write_trivial_model
 from stereo_depth_ros.messages import outputs
 from stereo_depth_ros.ros import publishers
 from stereo_depth_ros.ros.messages import points_of
-from stereo_depth_ros.ros.worker import Worker
 from test import wall
 from test.ros.probe import VIEWS, depth_of, seconds, values_of
 
@@ -112,9 +111,7 @@ def test_raw_images_take_camera_info_raw_where_the_driver_has_it(probe):
     assert [depth_of(cloud) for cloud in probe.clouds[:3]] == pytest.approx([2] * 3)
 
 
-@pytest.mark.parametrize("ahead", [False, True])
-def test_compressed_images_follow_the_remapping_of_their_base_topic(probe, monkeypatch, ahead):
-    monkeypatch.setattr(Worker, "is_free_within", lambda *_: ahead)
+def test_compressed_images_follow_the_remapping_of_their_base_topic(probe):
     probe.camera(name="picture/compressed")
     probe.listen()
     remappings = [word for side in ("left", "right") for word in ("-r", f"{side}/image_rect:={side}/picture")]
