@@ -26,6 +26,11 @@ def refuse_overwrite(paths: Iterable[Path], overwrite: bool) -> None:
             raise DataError(f"{path} exists. Choose another place, or pass --overwrite.")
 
 
+def draft_of(folder: Path, names: Sequence[str]) -> Path:
+    """Exists inside `replacing`. Temporary files that are put there do not outlast a kill."""
+    return folder / f".partial-{names[0]}" / "new"
+
+
 @contextmanager
 def replacing(folder: Path, names: Sequence[str], keep_unfinished: bool = False) -> Iterator[Path]:
     """Yields an empty folder in which to write `names`. If the block raises, `folder` stays as it was.
@@ -40,10 +45,11 @@ def replacing(folder: Path, names: Sequence[str], keep_unfinished: bool = False)
     for abandoned in [*folder.glob(".partial-*/new"), *folder.glob(".partial-*/whole")]:
         with suppress(DataError, OSError), _owning(abandoned.parent):  # fails if it is in use, or another user's
             pass
-    work = folder / f".partial-{names[0]}"
+    draft = draft_of(folder, names)
+    work = draft.parent
     try:
         with _owning(work):
-            (draft := work / "new").mkdir()
+            draft.mkdir()
             if keep_unfinished and not any((folder / name).exists() for name in names):
                 try:
                     yield folder

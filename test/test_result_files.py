@@ -131,6 +131,19 @@ def test_a_full_disk_keeps_the_earlier_results(tmp_path, model, command):
     assert contents(tmp_path) == earlier
 
 
+def test_a_first_replay_that_is_killed_leaves_nothing_hidden_for_good(tmp_path, model):
+    pair, out = wall.wall(), tmp_path / "out"
+    bag = record(tmp_path / "in", stereo(100, images=lambda _: pair))
+    process = start_replay(bag, out, model)
+    while process.poll() is None and not (out / "bag").exists():
+        time.sleep(0.01)
+    process.kill()
+    process.communicate()
+    assert list(out.glob(".*"))
+    replay(bag, out, model, "--end", 0.15, "--overwrite")
+    assert not list(out.glob(".*"))
+
+
 def test_a_replay_that_is_killed_or_interrupted_keeps_the_earlier_results(tmp_path, model):
     pair, out = wall.wall(), tmp_path / "out"
     bag = record(tmp_path / "in", stereo(100, images=lambda _: pair))

@@ -12,7 +12,7 @@ import typer
 from stereo_depth_ros.cli import options, scoring
 from stereo_depth_ros.console import OverwriteOption, RangeOption, log
 from stereo_depth_ros.errors import DataError, SettingsError
-from stereo_depth_ros.result_files import refuse_overwrite, replacing
+from stereo_depth_ros.result_files import draft_of, refuse_overwrite, replacing
 
 if TYPE_CHECKING:
     from stereo_depth_ros.settings import Settings
@@ -115,7 +115,7 @@ def command(
         names = [file.name for file in files]
         with _on_signals(stop), replacing(out, names, keep_unfinished=True) as draft:
             with scoring.progress_bar("Replaying") as progress:
-                summary = replay.run(draft, progress)
+                summary = replay.run(draft, draft_of(out, names), progress)
             if draft != out and replay.failure:
                 raise DataError(f"The new results are not whole, so the earlier ones are kept. {replay.failure}")
             if draft != out and replay.interrupted:

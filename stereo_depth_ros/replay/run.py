@@ -60,7 +60,7 @@ class Replay:
         """Set it to end the replay after the present pair."""
         self.failure: str | None = None
 
-    def run(self, out: Path, progress: Callable[[float], None]) -> dict[str, Any]:
+    def run(self, out: Path, temporary: Path, progress: Callable[[float], None]) -> dict[str, Any]:
         """Writes the results, and returns the summary. Raises only if not one pair gave depth."""
         self._log("Topics: " + ", ".join(f"{role} {topic}" for role, topic in self._topics.items()))
         options = self._options
@@ -70,7 +70,7 @@ class Replay:
             board = stack.enter_context(
                 Scoreboard(self._comparer.names, options.windows, score_depth=options.score_depth, map_preview=preview)
             )
-            scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".map-", dir=out)))
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".map-", dir=temporary)))
             fused = FusedMap(scratch, options.map_voxel, options.map_depth)
             try:
                 with BagWriter(out / BAG, options.storage) as writer:
