@@ -8,6 +8,7 @@ from functools import lru_cache
 from stereo_depth_ros.alignment.drift import HARMLESS, Drift, fit_drift
 from stereo_depth_ros.alignment.examiner import Examiner
 from stereo_depth_ros.alignment.matches import Floats, Matches
+from stereo_depth_ros.alignment.mounting import find_mounting_fault
 from stereo_depth_ros.alignment.rows import SAME_IMAGE, Alignment, measure_alignment
 from stereo_depth_ros.alignment.spot_check import share_out_of_line
 from stereo_depth_ros.alignment.streams import LONGEST_LAG, StreamWatch, is_same_image, lag_fault
@@ -22,7 +23,9 @@ VERTICAL_ERROR, CORRECTION = "vertical error (px)", "correction (px)"
 LARGE = 2.0  # px of drift, from which the user is warned
 
 _PAUSE, _PAUSE_PAIRS = 2.0, 60  # between measurements: seconds by the stamps, or pairs
+_SLOW = 0.15  # s between pairs, from which each one gets a quick look; else every other one does
 _BORDER_PERIODS = 3  # such pauses between searches for borders
+_DULL_PAIRS = 10  # measurements that cannot tell, between searches for a wrong mounting
 _POOLED = 5  # measurements that the correction rests on
 _MOVED = 0.3  # px between a measurement and the correction, from which the rig has moved
 _STEADY = 0.04  # px by which the correction need not follow
@@ -63,7 +66,7 @@ class Aligner:
         self._fault: str | None = None
         self._faulty_pairs = self._dull_pairs = 0
         self._settling = 1  # pairs that are yet to be measured one after the other
-        self._measured_at, self._unmeasured, self._contrast = 0.0, 0, 0.0
+        self._stamp, self._measured_at, self._unmeasured, self._contrast = 0.0, 0.0, 0, 0.0
         self._usual_share: float | None = None
         self._options: tuple[bool, bool, float] | None = None
 
@@ -74,6 +77,7 @@ class Aligner:
         """
         if stamp is None:
             self._forget()
+        self._is_slow = (stamp or 0.0) - self._stamp > _SLOW
         self._pair, self._settings, self._stamp = (given, views), settings, stamp or 0.0
         self._limit = settings.max_vertical_error / scale
         options = settings.check_alignment, settings.auto_align, self._limit
@@ -99,8 +103,9 @@ class Aligner:
         return self._result()
 
     def review(self, left: Image, right: Image, disparity: Floats) -> Aligned | None:
-        """Looks at every other pair, as matched. If the rig has just moved, raises or returns it corrected anew."""
-        if self._unmeasured % 2 or not (self._settings.check_alignment or self._settings.auto_align):
+        """A quick look at the pair as matched. If the rig has just moved, raises or returns it corrected anew."""
+        is_due = self._is_slow or self._unmeasured % 2 == 0
+        if not is_due or not (self._settings.check_alignment or self._settings.auto_align):
             return None
         share, usual = share_out_of_line(left, right, disparity), self._usual_share
         self._usual_share = share if usual is None else min(usual + 0.01, 0.8 * usual + 0.2 * share)
@@ -124,6 +129,8 @@ class Aligner:
             return
         was_swapped = bool(self.latest and self.latest.swapped)
         found = self._examiner.examine(*self._pair, self._limit, settings.auto_align, thorough, was_swapped)
+        if found is None and settings.check_alignment and self._dull_pairs % _DULL_PAIRS == 0:
+            found = find_mounting_fault(*self._pair[1], self._rig)
         if found is None:
             self._dull_pairs += 1
             self._suspects.clear()

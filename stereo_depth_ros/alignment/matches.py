@@ -17,7 +17,7 @@ _SEARCH_PIXELS = 110_000  # larger images are searched at a fraction of their si
 _REFINED_PIXELS = 1_400_000  # and these are also refined at one
 _CELLS = 100  # each gives its strongest few corners, so that one chessboard does not speak for the whole image
 _LEFT_CORNERS, _RIGHT_CORNERS = 5, 10  # of a cell
-_REACH = 0.15  # of the height: how far up or down a partner may lie
+REACH = 0.15  # of the height: how far up or down a partner may lie
 _DISTINCT = 0.6  # a match's dissimilarity, over that of its closest rival
 _RADIUS = 6  # of a compared patch
 _MOST = 240
@@ -66,12 +66,12 @@ class Matches:
 NO_MATCHES = Matches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0))
 
 
-def find_matches(left: Image, right: Image) -> Matches:
+def find_matches(left: Image, right: Image, reach: float = REACH) -> Matches:
     """Corners with one clear partner, refined to a fraction of a pixel."""
     left, right = to_grey(left), to_grey(right)
     if left.size > _REFINED_PIXELS:
         step = math.ceil(math.sqrt(left.size / _REFINED_PIXELS))
-        found = find_matches(_shrunk(left, step), _shrunk(right, step))
+        found = find_matches(_shrunk(left, step), _shrunk(right, step), reach)
         return Matches((found.left + 0.5) * step - 0.5, (found.right + 0.5) * step - 0.5, found.spread * step)
     scale = math.ceil(math.sqrt(left.size / _SEARCH_PIXELS))
     if min(left.shape) < 6 * _RADIUS * scale:
@@ -80,7 +80,7 @@ def find_matches(left: Image, right: Image) -> Matches:
     if min(len(points), len(partners)) < 2:
         return NO_MATCHES
     unlike = 1 - codes @ rivals.T
-    unlike[np.abs(points[:, 1:] - partners[:, 1]) > _REACH * len(left)] = 2
+    unlike[np.abs(points[:, 1:] - partners[:, 1]) > reach * len(left)] = 2
     each = np.arange(len(points))
     best = unlike.argmin(1)
     first = unlike[each, best]
@@ -170,9 +170,13 @@ def _refine(left: Image, right: Image, points: Floats, guesses: Floats, reach: i
     return Matches(points.astype(float), (guesses + warp[:, :2]).astype(float), spread.astype(float))[good]
 
 
-def are_ambiguous(left: Image, right: Image, matches: Matches, offset: float) -> bool:
-    """Whether most of the points match about as well in their own row, before infinity. In a pattern, they do."""
+def are_ambiguous(left: Image, right: Image, matches: Matches, offset: float, matched: Image | None = None) -> bool:
+    """Whether most of the points match about as well in their own row, before infinity. In a pattern, they do.
+
+    `matched` is the grey image in which their partners lie, if that is not `right`.
+    """
     left, right = to_grey(left), to_grey(right)
+    matched = right if matched is None else matched
     chosen = matches[:: math.ceil(len(matches) / _CROSS_EXAMINED)]
     radius = _RADIUS * math.ceil(math.sqrt(left.size / _REFINED_PIXELS) + 0.3)
     side = 2 * radius + 1
@@ -182,10 +186,10 @@ def are_ambiguous(left: Image, right: Image, matches: Matches, offset: float) ->
         places = ((x, y), side), (partner, side), (((width - 1) / 2 - radius, y), width)
         patch, found, row = (
             cv2.GaussianBlur(cv2.getRectSubPix(view, (length, side), tuple(centre), patchType=cv2.CV_32F), (3, 3), 0)
-            for view, (centre, length) in zip((left, right, right), places, strict=True)
+            for view, (centre, length) in zip((left, matched, right), places, strict=True)
         )
         scores = cv2.matchTemplate(row, patch, cv2.TM_CCOEFF_NORMED)[0]
-        if abs(partner[1] - y) <= radius:  # the flank of the match itself is no rival
+        if matched is right and abs(partner[1] - y) <= radius:  # the flank of the match itself is no rival
             scores[np.abs(np.arange(len(scores)) - partner[0]) <= radius] = -1
         own = cv2.matchTemplate(found, patch, cv2.TM_CCOEFF_NORMED)[0, 0]
         excused += bool(1 - scores.max() <= 2 * (1 - own) + 0.05)

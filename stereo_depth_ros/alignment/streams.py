@@ -34,7 +34,7 @@ def lag_fault(lag: int) -> str:
 
 def sample_rows(image: Image) -> Image:
     """Every fourth row, in grey: a copy."""
-    return to_grey(image[::4].copy())
+    return to_grey(image[::4]) if image.ndim == 3 else image[::4].copy()
 
 
 def is_same_image(left: Image, right: Image) -> bool:
@@ -83,9 +83,8 @@ class StreamWatch:
         for side, (name, freeze) in enumerate(zip(SIDES, self._freezes, strict=True)):
             # A single repeat could be a knock in a still scene, unless it happens again and again.
             stutters = self._stalls[-1] == side and self._stalls.count(side) > 1
-            if (stutters or (freeze and freeze.frozen)) and samples[
-                side
-            ].std() > 1:  # a blank view has a warning of its own
+            is_frozen = stutters or (freeze and freeze.frozen)
+            if is_frozen and samples[side].std() > 1:  # a blank view has a warning of its own
                 raise FrameError(
                     f"The {name} camera is frozen: it repeats one image under new stamps, while the other view "
                     "changes. Check its cable, and restart its driver."
@@ -192,10 +191,11 @@ def _differ(before: Image, after: Image) -> bool:
 
 
 def _profile(sample: Image) -> Floats:
-    """How brightness changes from column to column, as one row. A border's hard edge must not outweigh the rest."""
+    """How brightness changes from column to column. A border's hard edge must not outweigh the rest."""
     slopes = cv2.filter2D(cv2.reduce(sample, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F), -1, _SLOPE)
     usual = 2 * cv2.norm(slopes, cv2.NORM_L1) / slopes.size
-    return slopes.clip(-usual, usual)
+    profile: Floats = slopes[0].clip(-usual, usual)
+    return profile
 
 
 def _shift(before: Floats, after: Floats) -> float:
@@ -203,10 +203,12 @@ def _shift(before: Floats, after: Floats) -> float:
     reach = before.size // 8
     if reach < 4:
         return math.nan
-    scores = cv2.matchTemplate(after, before[:, reach:-reach], cv2.TM_CCORR_NORMED)[0].tolist()
-    top = max(scores)
-    best = scores.index(top)
-    high = [index for index, score in enumerate(scores) if score > top - 0.2]
+    part = before[reach:-reach]
+    energies = np.correlate(after * after, np.ones_like(part)) * np.dot(part, part).astype(float)
+    scores = np.correlate(after, part) / np.sqrt(energies + 1e-9)
+    best = int(scores.argmax())
+    top = scores[best]
+    (high,) = (scores > top - 0.2).nonzero()
     if top < 0.85 or not 0 < best < 2 * reach or high[-1] - high[0] >= min(len(high), _WIDEST_PEAK):
         return math.nan
     earlier, later = scores[best - 1], scores[best + 1]

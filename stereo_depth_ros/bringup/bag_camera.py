@@ -12,11 +12,12 @@ from typing import Any
 
 from stereo_depth_ros.bags.messages import COMPRESSED_IMAGE
 from stereo_depth_ros.bags.reader import Bag
-from stereo_depth_ros.bringup.plan import SIDES, Plan, absolute, make_plan
+from stereo_depth_ros.bringup.plan import Plan, absolute, make_plan
 from stereo_depth_ros.errors import DataError, StereoError
 from stereo_depth_ros.messages.outputs import TOPICS
 from stereo_depth_ros.replay.source import Source
 from stereo_depth_ros.replay.topics import StereoTopics, find_topics
+from stereo_depth_ros.sync.stamps import SIDES
 
 _ARGUMENTS = ("left_image", "right_image", "left_info", "right_info")  # in the order of StereoTopics
 _ARGUMENT_OF_OPTION = {

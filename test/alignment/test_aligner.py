@@ -175,13 +175,47 @@ def test_the_same_image_on_both_inputs_is_named_but_darkness_is_not():
     ]
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda view: view[::-1, ::-1], "upside down"),
+        (lambda view: view[:, ::-1], "mirrored from left to right"),
+        (lambda view: view[::-1], "mirrored from top to bottom"),
+        (lambda view: np.roll(view, 50, 0), "vertical error is 50 px"),
+    ],
+)
+def test_a_view_that_is_turned_over_or_far_out_is_named(change, cause):
+    left, right = room()
+    results = Stream()([(left, change(right).copy())] * 3 + [(change(left).copy(), right), (left, right)])
+    assert all(cause in result for result in results[:3])
+    assert results[3] and not results[4]
+
+
+def test_a_pattern_that_also_fits_when_turned_over_is_no_fault():
+    tile = room()[0][:12, :12]
+    tile = np.block([[tile, tile[:, ::-1]], [tile[::-1], tile[::-1, ::-1]]])
+    pattern = np.tile(tile, (9, 15))[: RIG.height]
+    assert Stream()([(pattern[:, : RIG.width].copy(), pattern[:, 10 : RIG.width + 10].copy())]) == [""]
+
+
+def test_a_blank_wall_that_both_cameras_see_gets_no_warning():
+    left, right = room()
+    left[:, 100:], right[:, 90:] = 255, 230
+    posts = np.tile(np.where(np.arange(RIG.width + 24) % 64 < 24, 60, 200).astype(np.uint8), (RIG.height, 1))
+    for views in ((left, right), (posts[:, :-24], posts[:, 24:])):
+        stream = Stream()
+        assert stream([views]) == [""]
+        assert (stream.last.warnings, stream.last.seen) == ([], (None, None))
+
+
+@pytest.mark.parametrize(("level", "word"), [(0, "black"), (16, "black"), (128, "blank"), (255, "blank")])
 @pytest.mark.parametrize("side", [0, 1])
-def test_a_view_that_turns_black_is_masked_and_warned_of_at_once(side):
+def test_a_view_that_turns_blank_is_masked_and_warned_of_at_once(side, level, word):
     stream, views = Stream(), list(room())
     stream([room()] * 2)
-    views[side] = views[side] * (np.arange(RIG.width) < 107)
+    views[side][:, 107:] = level
     assert not any(stream([tuple(views)] * 3))
-    assert f"of the {('left', 'right')[side]} view is black" in stream.last.warnings[0]
+    assert f"of the {('left', 'right')[side]} view is {word}" in stream.last.warnings[0]
     assert not stream.last.seen[side][:, 107:].any()
     assert stream.last.seen[side][:, :104].all()
     stream([room()])

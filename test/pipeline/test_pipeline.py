@@ -212,6 +212,16 @@ def test_a_knock_is_corrected_at_the_next_look(start, rise):
         run(start(auto_align=False), knocked)
 
 
+@pytest.mark.parametrize("sound_pairs", [3, 4])
+def test_at_a_low_rate_a_knock_gives_no_wrong_cloud(start, sound_pairs):
+    pipeline, rig = start(), StereoRig(WIDTH, HEIGHT, 500, 500, 95.5, 47.5, 95.5, 0.1)
+    for index in range(sound_pairs):
+        pipeline.process_images(LEFT, RIGHT, rig, index / 5)
+    frame = pipeline.process_images(LEFT, np.roll(RIGHT, 3, 0), rig, sound_pairs / 5)
+    assert frame.measures["correction: offset (px)"] == pytest.approx(3, abs=0.05)
+    assert_wall(frame)
+
+
 def test_no_point_lies_in_a_border_or_is_matched_in_one(start):
     left, right = LEFT.copy(), RIGHT.copy()
     left[:, -20:], right[:, :30] = left[:, -21:-20], 0
