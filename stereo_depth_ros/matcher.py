@@ -99,10 +99,6 @@ class StereoMatcher:
     def info(self) -> ModelInfo:
         return self._model.info
 
-    def range_for(self, width: int) -> int:
-        """The disparities that are searched in images this wide."""
-        return searched_range(self.info, width, self._disparity_range)
-
     def match(self, left: NDArray[np.uint8], right: NDArray[np.uint8]) -> MatchResult:
         size = self._size_of(left, right)
         calibration = Calibration(self._threshold(self._limits), size.width - 0.5, max_depth=1 / FAR_DISPARITY)
@@ -117,12 +113,14 @@ class StereoMatcher:
         rig: StereoRig,
         limits: Limits | None = None,
         confidence: bool = True,
+        disparity_range: int | None = None,
     ) -> Reconstruction:
         """Match from infinity inwards, wherever the principal points lie, and keep what is within the limits.
 
         Without `confidence` that plane stays on the GPU, and the result's is empty.
+        `disparity_range` replaces the matcher's.
         """
-        size = self._size_of(left, right)
+        size = self._size_of(left, right, disparity_range)
         if (rig.width, rig.height) != (size.width, size.height):
             raise CalibrationError(
                 f"the calibration is for {rig.width}x{rig.height}, but the images are {size.width}x{size.height}"
@@ -155,10 +153,13 @@ class StereoMatcher:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _size_of(self, left: NDArray[np.uint8], right: NDArray[np.uint8]) -> GraphSize:
+    def _size_of(
+        self, left: NDArray[np.uint8], right: NDArray[np.uint8], disparity_range: int | None = None
+    ) -> GraphSize:
         left, right = checked_pair(left, right)
         height, width = left.shape[:2]
-        return GraphSize(width, height, self.range_for(width), 3 if left.ndim == right.ndim == 3 else 1)
+        searched = searched_range(self.info, width, disparity_range or self._disparity_range)
+        return GraphSize(width, height, searched, 3 if left.ndim == right.ndim == 3 else 1)
 
     def _threshold(self, limits: Limits) -> float:
         choices = (limits.confidence_threshold, self._limits.confidence_threshold, self.info.confidence_threshold)

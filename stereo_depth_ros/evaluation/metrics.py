@@ -46,16 +46,11 @@ def _around(sideways: Mask, downwards: Mask) -> Mask:
     return np.asarray(cv2.dilate(touching.astype(np.uint8), np.ones((3, 3), np.uint8)), bool)
 
 
-def soft_edge_errors(disparity: Map, truth: Map, band: Mask, k: int = 5) -> Map:
-    """SEE_k of each pixel of `band`, row by row: the least distance from its estimate to any truth in a k×k window."""
-    return against_window(disparity, truth, band, k).error
-
-
 class WindowMatch(NamedTuple):
     """Each estimate against all truths of its window."""
 
     error: Map
-    """The least distance to any of them."""
+    """The least distance to any of them: the soft edge error."""
     has_larger: Mask
     has_smaller: Mask
 

@@ -52,8 +52,9 @@ def match_files(
         try:
             frame = pipeline.process_images(left, right, calibration)
         except FrameError as error:
-            hint = "" if calibration else " Without --calibration, the pair is taken as rectified."
-            raise FrameError(f"{error}{hint}") from error
+            if calibration or "rectify" not in str(error):
+                raise
+            raise FrameError(f"{error} Without --calibration, the pair is taken as rectified.") from error
     if frame.measures.get(CORRECTION):
         log(f"The rows were {frame.measures[CORRECTION]:.1f} px out of line, and are corrected.")
     if frame.rig.fx < frame.full_rig.fx and not (settings.scale or calibration):  # with one, the pipeline has said so

@@ -135,9 +135,8 @@ class Pipeline:
 
     def _match(self, left: Image, right: Image, window: Window, settings: Settings, confidence: bool) -> Reconstruction:
         limits = Limits(settings.min_depth, settings.max_depth or None, settings.threshold)
-        searched = window.disparity_range if settings.roi else settings.disparity_range
         return self._supervisor.run(
-            searched, lambda matcher: matcher.reconstruct(left, right, window.rig, limits, confidence)
+            lambda matcher: matcher.reconstruct(left, right, window.rig, limits, confidence, window.disparity_range)
         )
 
     def _announced(self, frame: Frame) -> Frame:

@@ -30,11 +30,8 @@ class Supervisor:
         self._retry_at = 0.0
         self._fault = ""
 
-    def run(self, disparity_range: int, job: Callable[[StereoMatcher], T]) -> T:
+    def run(self, job: Callable[[StereoMatcher], T]) -> T:
         """Raises BackendError on a failure and in the pause after it, and FatalBackendError when no retry is left."""
-        if disparity_range != self._settings.disparity_range:
-            self._settings = replace(self._settings, disparity_range=disparity_range)
-            self.close()
         if time.monotonic() < self._retry_at:
             raise BackendError(self._fault)
         try:

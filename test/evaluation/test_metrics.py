@@ -54,7 +54,7 @@ def test_soft_edge_error_follows_its_definition(k):
         np.nanmin(abs(truth[max(y - before, 0) : y + after + 1, max(x - before, 0) : x + after + 1] - estimate[y, x]))
         for y, x in np.argwhere(band)
     ]
-    assert metrics.soft_edge_errors(estimate, truth, band, k).tolist() == expected
+    assert metrics.against_window(estimate, truth, band, k).error.tolist() == expected
 
 
 def test_a_window_out_of_range_is_refused():

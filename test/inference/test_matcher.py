@@ -205,7 +205,7 @@ def test_a_range_is_rounded_up_and_searched(blocks):
     matcher = on_cpu(blocks, disparity_range=17)
     left, right = wall(31)
     result = matcher.reconstruct(left, right, rig_for(left))
-    assert matcher.range_for(96) == result.disparity_range == 32
+    assert result.disparity_range == 32
     assert result.disparity[10, 60] == pytest.approx(31, abs=0.01)
 
 

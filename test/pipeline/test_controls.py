@@ -38,7 +38,7 @@ def test_the_rig_says_where_each_scaled_pixel_came_from(scale, roi, offset):
     rig = window.rig
     assert rows.shape == (rig.height, rig.width)
     y, x = np.indices(rows.shape)
-    inner = np.s_[:-1, 1:-1]  # a last pixel may be only partly covered
+    inner = np.s_[:-2, 2:-2]  # where the size is rounded up, OpenCV narrows the last two pixels
     for found, expected in (
         (rows, (y - rig.cy) / rig.fy * full.fy + full.cy),
         (columns, (x - rig.cx) / rig.fx * full.fx + full.cx),

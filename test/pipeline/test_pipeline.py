@@ -315,12 +315,14 @@ def test_limits_change_while_running_and_are_logged(start):
         pipeline.update(Settings(rectify=True))
 
 
-def test_the_range_changes_while_running(tmp_path):
-    pipeline = Pipeline(Settings(model=write_trivial_model(tmp_path / "25.onnx"), backend="cpu"))
+def test_the_range_changes_while_running_and_the_backend_stays(tmp_path):
+    logged, model = [], write_trivial_model(tmp_path / "25.onnx")
+    pipeline = Pipeline(Settings(model=model, backend="cpu", disparity_range=128, roi=(90, 0, 80, 64)), logged.append)
     set_infos(pipeline)
-    assert run(pipeline).result.disparity_range == 64
-    pipeline.update(replace(pipeline.settings, disparity_range=96))
-    assert run(pipeline).result.disparity_range == 96
+    for asked, searched in ((128, 128), (96, 96), (0, 64)):
+        pipeline.update(replace(pipeline.settings, disparity_range=asked))
+        assert run(pipeline).result.disparity_range == searched
+    assert sum(line.startswith("Backend") for line in logged) == 1
 
 
 def test_millimetres_do_not_wrap_round(start):

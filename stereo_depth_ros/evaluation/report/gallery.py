@@ -147,7 +147,7 @@ def _cloud(pair: Comparison, maps: dict[str, tuple[Map, Mask]], stride: int, mid
 
 def _heat_map(shares: NDArray[Any], valid: Mask, colours: int) -> str:
     picture = cv2.applyColorMap((255 * np.clip(np.nan_to_num(shares), 0, 1)).astype(np.uint8), colours)
-    if valid.mean() < 0.3:  # lidar: single pixels would be lost
+    if 0 < valid.mean() < 0.3:  # lidar: single pixels would be lost
         picture[~valid] = 0
         nearby = np.ones((3, 3), np.uint8)
         picture = np.where(valid[..., None], picture, cv2.dilate(picture, nearby))
