@@ -7,8 +7,6 @@ data:
   crops: [{height: 128, width: 384, disparity_range: 128}]
   batch_size: 2
   gpu_batch_size: 16
-  # Glossy patches teach it to see the surface, and not what that mirrors.
-  reflections: 0.7
   # Generated scenes keep what your pairs cannot teach: sharp edges, and when not to answer.
   scene_share: 0.25
   tiles: 128

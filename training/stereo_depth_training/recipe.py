@@ -71,6 +71,7 @@ class Data(_Section):
     tiles: Annotated[Whole, Field(ge=8, le=4096)] = 384
     unanswerable: Share = 0.05
     intruders_from: Whole = 0
+    extra_traps: Share = 0.0
 
 
 class Optimizer(_Section):

@@ -26,6 +26,7 @@ def test_from_a_bag_to_a_model_with_a_stop_on_the_way(tmp_path, monkeypatch):
     bag, out = record(tmp_path / "bag", stereo(6)), tmp_path / "my model"
     small = ["schedule={steps: 3}", "data.tiles=8", "data.crops=[{height: 32, width: 128, disparity_range: 32}]"]
     command = ["adapt", bag, "--out", out, "--initial", "fast", "--no-int8", *(f"--set={each}" for each in small)]
+    monkeypatch.setattr("stereo_depth_training.adaptation.threshold._CROPS", 2)
     step = TrainStep.__call__
     with monkeypatch.context() as patch:
         patch.setattr(TrainStep, "__call__", lambda *given: (signal.raise_signal(signal.SIGINT), step(*given))[1])
@@ -78,8 +79,8 @@ def test_overwrite_resumes_its_own_job_and_restarts_a_finished_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("old_wrong", "old_covered", "expected"),
-    [(100, 59, 0.85), (100, 80, 0.69), (8, 80, 0.9), (100, 200, 0.5), (0, 80, 0.98)],
-    ids=["half a gain", "no loss", "safety", "out of reach", "never safe"],
+    [(100, 58, 0.83), (100, 68, 0.8), (100, 80, 0.7), (8, 80, 0.9), (100, 200, 0.5), (0, 80, 0.98)],
+    ids=["large gain", "small gain", "no loss", "safety", "out of reach", "never safe"],
 )
 def test_the_threshold_keeps_the_coverage_and_the_refusals(old_wrong, old_covered, expected):
     wrong = np.rint(100 * (1 - THRESHOLDS))

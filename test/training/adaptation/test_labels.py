@@ -31,7 +31,7 @@ def test_agreement_is_relative_to_the_disparity(disparity, labelled):
 def test_disagreement_teaches_doubt():
     labels = labels_of(*wall(), 25, 10, 40, 50, 3, confident=False)
     assert not is_label(labels).any()
-    assert (labels == NO_ANSWER).mean() == pytest.approx(0.1, abs=0.01)
+    assert (labels == NO_ANSWER).mean() == pytest.approx(0.05, abs=0.01)
 
 
 @pytest.mark.parametrize(

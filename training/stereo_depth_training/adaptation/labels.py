@@ -19,7 +19,7 @@ _SHARE, _LEAST, _MOST = 0.05, 0.25, 1.0
 _VOTES = 3
 _SMALLEST = 1.0
 """Pixels. A pattern that two sensors share matches at a disparity of 0."""
-_DOUBT = 0.1
+_DOUBT = 0.05
 """Of the pixels without agreement, the share that is marked. The loss weighs a mark as four labels."""
 
 

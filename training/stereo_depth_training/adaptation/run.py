@@ -16,7 +16,6 @@ from stereo_depth_ros.evaluation.cloud_metrics import SCORE_DEPTH
 from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.evaluation.results import METRICS
 from stereo_depth_ros.evaluation.verdict import FEWEST_PAIRS, compare_models
-from stereo_depth_ros.inference.size import round_up
 from stereo_depth_ros.replay.options import ReplayOptions
 from stereo_depth_ros.replay.recording import is_folder_of_pairs
 from stereo_depth_ros.result_files import locked, replacing
@@ -25,18 +24,17 @@ from stereo_depth_training.adaptation.budget import Budget
 from stereo_depth_training.adaptation.initial import load_initial
 from stereo_depth_training.adaptation.pairs import PairPicker, from_infinity
 from stereo_depth_training.adaptation.preparation import TRAINING, Prepared, load_held_out, prepare
+from stereo_depth_training.adaptation.recipe import make_recipe
 from stereo_depth_training.adaptation.recording import open_recording
 from stereo_depth_training.adaptation.threshold import choose_threshold
 from stereo_depth_training.adaptation.workspace import FOLDER, MODEL, RESULTS, Workspace
 from stereo_depth_training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from stereo_depth_training.export import export
-from stereo_depth_training.recipe import Recipe
 from stereo_depth_training.recipe_file import load_recipe
 from stereo_depth_training.trainer import train
 from stereo_depth_training.trainer.distributed import choose_device
 
 _OLD_WEIGHTS, _OLD_MODEL, _RUN = "old.safetensors", "old.onnx", "run"
-_CROP_PIXELS = 128 * 384
 _SCORED_DISPARITY = 10
 """Pixels. A rig with a long baseline is scored out to this, since it may see nothing within a few metres."""
 
@@ -74,7 +72,10 @@ def adapt(request: Request, started: float) -> dict[str, Any]:
         prepared = Prepared(**state["prepared"])
         seconds = budget.training(state["seconds"], prepared)
         log(f"Training for {seconds:.0f} s in all. Ctrl-C stops it, and the same command resumes.")
-        train(_recipe(request, initial, folder, prepared, seconds), folder / _RUN, device=request.device)
+        recipe = make_recipe(
+            folder / _OLD_WEIGHTS, folder / TRAINING, prepared.largest_disparity, seconds, request.changes
+        )
+        train(recipe, folder / _RUN, device=request.device)
         spent = min(time.monotonic() - started, state["seconds"] + seconds + budget.start_up(prepared))
         summary = _finish(request, initial, folder, prepared, time.monotonic() + request.seconds - spent)
         workspace.update(finished=request.seconds)
@@ -126,29 +127,6 @@ def _prepare(
         teachers = ("default", old) if initial.recipe.network.name == "lean" else (old, "fast")
         log(f"Labelling pairs of the {len(recording)} in {request.source}.")
         return prepare(picker, teachers, folder, deadline, request.settings.threads)
-
-
-def _recipe(request: Request, initial: Checkpoint, folder: Path, prepared: Prepared, seconds: float) -> Recipe:
-    """`fine-tune`, with crops that hold this camera's disparities."""
-    network = initial.network()
-    searched = round_up(max(round(prepared.largest_disparity) + 4, 64), max(network.range_multiple, 32))
-    width = round_up(max(2 * searched, 384), network.size_multiple)
-    height = round_up(max(_CROP_PIXELS // width, 96), network.size_multiple)
-    entries = {
-        "name": "adapted",
-        "initial": str(folder.resolve() / _OLD_WEIGHTS),
-        "loss": asdict(initial.recipe.loss),
-        "data.datasets": [{"path": str(folder.resolve() / TRAINING)}],
-        "data.pictures": str(folder.resolve() / TRAINING / "left"),
-        "data.crops": [{"height": height, "width": width, "disparity_range": searched}],
-        # That check looks at the strongest slopes, which in a strange camera may be its faults.
-        "data.check_matches": False,
-        "schedule": {"minutes": seconds / 60, "warmup": 20},
-        "validation": {},
-        "checkpoint_every": 100,
-    }
-    own = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in entries.items()]
-    return load_recipe("fine-tune", [*own, *request.changes])
 
 
 def _finish(request: Request, initial: Checkpoint, folder: Path, prepared: Prepared, deadline: float) -> dict[str, Any]:

@@ -16,12 +16,13 @@ from stereo_depth_training.estimators import ESTIMATORS
 from stereo_depth_training.scenes.source import SceneSource
 
 THRESHOLDS = np.arange(50, 99) / 100
-_CROPS = 32
+_CROPS = 24
 _SEED = 2**61
 """Beyond any run's, so that the scenes are new to both models."""
 _SLACK = 1.25
 """A few crops hold most of the wrong pixels, so two equally good models differ by this factor."""
-_LEAST_GAIN = 1.01
+_KEPT_GAIN = 1.05
+"""A gain in coverage up to this is kept whole: a few crops only estimate it."""
 
 
 def choose_threshold(old: Checkpoint, new: Checkpoint, pairs: Sequence[StereoSample], device: torch.device) -> float:
@@ -39,10 +40,10 @@ def choose_threshold(old: Checkpoint, new: Checkpoint, pairs: Sequence[StereoSam
 def pick(wrong: NDArray[Any], covered: NDArray[Any], old_wrong: float, old_covered: float, unchanged: float) -> float:
     """`wrong` is counted on generated scenes and `covered` on the camera's pairs, at each of THRESHOLDS.
 
-    An unchanged threshold would cover `unchanged`. Half of that gain is given up for fewer wrong points. Safety comes
-    before coverage: the threshold rises further if the scenes get more wrong points than from the old model.
+    An unchanged threshold would cover `unchanged`. A loss is made up for, and a quarter of a gain is given up for fewer
+    wrong points. Safety comes first: the threshold rises further while the scenes get more wrong points than before.
     """
-    wanted = max((old_covered + unchanged) / 2, min(_LEAST_GAIN * old_covered, covered[0]))
+    wanted = max(old_covered, (old_covered + 3 * unchanged) / 4, min(_KEPT_GAIN * old_covered, unchanged))
     covering = THRESHOLDS[covered >= wanted].max(initial=THRESHOLDS[0])
     safe = THRESHOLDS[wrong <= _SLACK * old_wrong].min(initial=THRESHOLDS[-1])
     return float(max(covering, safe))

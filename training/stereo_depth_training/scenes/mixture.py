@@ -17,12 +17,16 @@ class Mixture:
     seed: int
     atlas: Atlas
     stock: Stock
+    extra_traps: float = 0.0
+    """The share of the scenes that are bare traps, whatever their turn."""
 
     def lay_out(self, size: Crop, numbers: range, intruder_share: float) -> list[Layout]:
         layouts = []
         for number in numbers:
             rng = Rng(f"{self.seed} {size.height} {size.width} {size.disparity_range} {number}")
             scene, kind = Scene(rng, self.stock, self.atlas, size), rng.weighted(_KINDS)
+            if self.extra_traps and rng.chance(self.extra_traps):
+                kind = traps.bare
             kind(scene)
             if kind is not traps.bare and rng.chance(0.08):
                 traps.add_trap(scene, 0.2 * size.disparity_range, size.disparity_range)

@@ -40,13 +40,14 @@ class SceneSource:
         tiles: int = 384,
         unanswerable: float = 0.05,
         intruders_from: int = 0,
+        extra_traps: float = 0.0,
     ) -> None:
         """`unanswerable` of the crops have no answer. From a step on, five times as many have an intruder."""
         self._crops, self._batch_size, self._seed, self._device = crops, batch_size, seed, device
         self._unanswerable, self._intruders_from = unanswerable, intruders_from
         atlas, planes = make_atlas(tiles, pictures, seed)
         stock, parts = make_stock(SHAPES, max(2, tiles // 4), atlas.outlines, seed)
-        self._mixture, renderer = Mixture(seed, atlas, stock), Renderer(parts, planes, device)
+        self._mixture, renderer = Mixture(seed, atlas, stock, extra_traps), Renderer(parts, planes, device)
         self._in_use = _SCENES_IN_USE[device.type]
         workers = ProcessPoolExecutor(2, get_context("spawn")) if device.type == "cuda" else None
         self._pools = {

@@ -51,6 +51,7 @@ class Loader:
                 data.tiles,
                 data.unanswerable,
                 data.intruders_from,
+                data.extra_traps,
             )
         self._generated: list[StereoSample] = []
 
