@@ -22,8 +22,8 @@ from stereo_depth_training.adaptation.pairs import PairPicker, PreparedPair, fro
 
 TRAINING, HELD_OUT = "pairs", "held_out"
 _MOST_PAIRS = 300
-_FEWEST_LABELS = 0.15
-"""Of the pixels. Sound recordings give 0.4 to 0.9."""
+_FEWEST_LABELS = 0.08
+"""Of the pixels. Sound recordings give about 0.7, and a very noisy camera 0.3."""
 
 
 @dataclass(frozen=True)
