@@ -9,12 +9,14 @@ from stereo_depth_training.networks.compact.aggregation import CrossCheck
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
 from stereo_depth_training.networks.compact.layers import unit_length
 from stereo_depth_training.networks.compact.objective import choice_loss, estimate_loss, surfaces_nearby
+from stereo_depth_training.networks.compact.rails import rail_mask
 from stereo_depth_training.networks.compact.refinement import Choice, upsample_surfaces
 from stereo_depth_training.networks.compact.tolerance import Tolerance
 from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfold_cells
 from torch.nn import functional
 
 from stereo_depth_ros.errors import SettingsError
+from test import traps
 
 PIXELS, RELATIVE = Tolerance(False), Tolerance(True)
 
@@ -113,6 +115,13 @@ def test_the_estimate_is_sharpened_only_where_it_is_nearly_right():
     truth = torch.tensor([10, 10, 10, math.nan]).repeat_interleave(4).expand(1, 1, 4, 16)
     estimate_loss(estimate, truth, 62, RELATIVE).backward()
     assert estimate.grad.sign().flatten().tolist() == [1, -1, 0, 0]
+
+
+@pytest.mark.parametrize(("thickness", "tone", "contrast"), [(6, 200, 1), (12, 128, 0.2), (22, 40, 0.5)])
+def test_a_plain_level_rail_is_found_and_the_wall_around_it_is_not(thickness, tone, contrast):
+    left, _, _, rail = traps.rail(thickness, tone, contrast=contrast)
+    found = rail_mask(torch.from_numpy(left).permute(2, 0, 1)[None].float())[0, 0].numpy().repeat(2, 0).repeat(8, 1)
+    assert found[rail].mean() > 0.95 and found[~rail].mean() < 0.07
 
 
 def test_the_surfaces_nearby_leave_out_what_has_no_answer():

@@ -17,6 +17,7 @@ from stereo_depth_training.networks.compact.aggregation import GuidedUpsampling,
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
 from stereo_depth_training.networks.compact.features import Encoder, Features, LeanEncoder
 from stereo_depth_training.networks.compact.layers import Residual, conv2d, conv3d, damped, doubled, residual2d, zeroed
+from stereo_depth_training.networks.compact.rails import rail_mask
 from stereo_depth_training.networks.compact.refinement import (
     Choice,
     Coarse,
@@ -84,6 +85,9 @@ class _RefinedNetwork(StereoNetwork):
         bins = disparities[::2]
         stages = self._run(left, right, bins, estimator)
         disparity, confidence = self._chosen(stages.second, estimator)
+        if self.tolerance.relative:
+            growth = 2 / self.second.scale
+            confidence = confidence * functional.interpolate(1 - rail_mask(left), scale_factor=(growth, 4 * growth))
         if self.second.scale > 1:
             disparity, confidence = functional.pixel_shuffle(upsample_surfaces(disparity), 2), doubled(confidence)
         return Prediction(disparity.clamp(min=0.0), confidence, stages.volume.probability, bins)
