@@ -79,8 +79,8 @@ def test_overwrite_resumes_its_own_job_and_restarts_a_finished_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("old_wrong", "old_covered", "expected"),
-    [(100, 58, 0.83), (100, 68, 0.8), (100, 80, 0.7), (8, 80, 0.9), (100, 200, 0.5), (0, 80, 0.98)],
-    ids=["large gain", "small gain", "no loss", "safety", "out of reach", "never safe"],
+    [(100, 10, 0.92), (100, 58, 0.88), (100, 68, 0.8), (100, 80, 0.7), (8, 80, 0.9), (100, 200, 0.5), (0, 80, 0.98)],
+    ids=["huge gain", "large gain", "small gain", "no loss", "safety", "out of reach", "never safe"],
 )
 def test_the_threshold_keeps_the_coverage_and_the_refusals(old_wrong, old_covered, expected):
     wrong = np.rint(100 * (1 - THRESHOLDS))

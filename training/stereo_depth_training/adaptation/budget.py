@@ -7,7 +7,7 @@ from stereo_depth_training.adaptation.preparation import Prepared
 
 _LABELLING, _COMPARING, _LEAST_TRAINING = 0.15, 0.08, 0.25
 """Shares of the limit."""
-_START_UP, _EXPORT, _INT8 = 5.0, 32.0, 12.0
+_START_UP, _EXPORT, _INT8 = 5.0, 40.0, 12.0
 """Seconds on a machine of the usual pace. Little of this work gains from more cores."""
 _USUAL_PACE = 2.5
 """Seconds to label a megapixel."""

@@ -21,6 +21,8 @@ _SEED = 2**61
 """Beyond any run's, so that the scenes are new to both models."""
 _SLACK = 1.25
 """A few crops hold most of the wrong pixels, so two equally good models differ by this factor."""
+_STRICT = 0.92
+"""Only safety raises the threshold above this."""
 _KEPT_GAIN = 1.05
 """A gain in coverage up to this is kept whole: a few crops only estimate it."""
 
@@ -40,13 +42,13 @@ def choose_threshold(old: Checkpoint, new: Checkpoint, pairs: Sequence[StereoSam
 def pick(wrong: NDArray[Any], covered: NDArray[Any], old_wrong: float, old_covered: float, unchanged: float) -> float:
     """`wrong` is counted on generated scenes and `covered` on the camera's pairs, at each of THRESHOLDS.
 
-    An unchanged threshold would cover `unchanged`. A loss is made up for, and a quarter of a gain is given up for fewer
-    wrong points. Safety comes first: the threshold rises further while the scenes get more wrong points than before.
+    An unchanged threshold would cover `unchanged`. A loss is made up for, and two thirds of a gain are given up for
+    fewer wrong points. Safety comes first: the threshold rises while the scenes get more wrong points than before.
     """
-    wanted = max(old_covered, (old_covered + 3 * unchanged) / 4, min(_KEPT_GAIN * old_covered, unchanged))
+    wanted = max(old_covered, (2 * old_covered + unchanged) / 3, min(_KEPT_GAIN * old_covered, unchanged))
     covering = THRESHOLDS[covered >= wanted].max(initial=THRESHOLDS[0])
     safe = THRESHOLDS[wrong <= _SLACK * old_wrong].min(initial=THRESHOLDS[-1])
-    return float(max(covering, safe))
+    return float(max(min(covering, _STRICT), safe))
 
 
 def _crops(pairs: Sequence[StereoSample], crop: Crop) -> list[Batch]:
