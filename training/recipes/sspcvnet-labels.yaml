@@ -13,7 +13,7 @@ data:
   batch_size: 6
   gpu_batch_size: 32
   unanswerable: 0
-optimizer: {kind: muon, rate: 0.004, clip: 5}
-schedule: {segmentation: 900, steps: 150, warmup: 15, decay: 150}
+optimizer: {kind: muon, rate: 0.008, clip: 5}
+schedule: {segmentation: 700, steps: 120, warmup: 10, decay: 120}
 validation: {scenes: 128, every: 100000}
 checkpoint_every: 150
