@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from stereo_depth_ros.inference.size import GraphSize
 
 _BOARDS, _RODS = 14, 10
+_RAIL, _RAIL_PERIOD = 6, 80
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """Slanted boards and thin rods before a slanted wall, over the whole range. Always the same."""
+    """Slanted boards and thin rods before a slanted wall, over the whole range, behind plain rails. Always the same."""
     random = np.random.default_rng(0)
     outlines, planes = _surfaces(size, random)
     texture = _texture(size.channels, random)
@@ -29,7 +30,9 @@ def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         u, v = (
             (place + origin[nearest]) % len(texture) for place, origin in zip((in_left, rows), origins.T, strict=True)
         )
-        return cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        image = cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _RAIL] = 200
+        return image
 
     return view(0), view(1)
 
