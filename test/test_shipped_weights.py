@@ -1,4 +1,4 @@
-"""What the model card promises of the shipped weights, on a real scene that training never saw."""
+"""What the model card promises of the shipped weights, on a real scene that training never saw, and on traps."""
 
 import cv2
 import numpy as np
@@ -6,7 +6,10 @@ import pytest
 from skimage.data import stereo_motorcycle
 
 from stereo_depth_ros import StereoMatcher
+from stereo_depth_ros.camera.rig import StereoRig
+from stereo_depth_ros.evaluation.cloud_metrics import score_cloud
 from stereo_depth_ros.evaluation.metrics import score
+from test import traps
 from test.wall import texture
 
 RANGE = 64
@@ -50,7 +53,7 @@ def test_next_to_nothing_is_published_where_there_is_no_right_answer(matcher, ca
 
 
 @pytest.mark.parametrize("disparity", [72, 100, 160])
-@pytest.mark.parametrize("width", [40, 160])
+@pytest.mark.parametrize("width", [12, 40, 160])
 @pytest.mark.parametrize("plain", [False, True])
 def test_an_obstacle_nearer_than_the_range_is_not_reported_as_far(matcher, disparity, width, plain):
     left, right = LEFT.copy(), RIGHT.copy()
@@ -78,3 +81,41 @@ def test_grey_is_nearly_as_good_as_colour(matcher):
     colour = score(matcher.match(LEFT, RIGHT).disparity, TRUTH)
     grey = score(matcher.match(*(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in (LEFT, RIGHT))).disparity, TRUTH)
     assert grey["bad2"] < 1.15 * colour["bad2"]
+
+
+TRAPS = {
+    "thin bright rail": lambda: traps.rail(6, 200),
+    "thick rail of the wall's tone": lambda: traps.rail(12, 130),
+    "rail before a faint wall": lambda: traps.rail(8, 110, contrast=0.3),
+    "bright poles": lambda: traps.poles(6, 200),
+    "dark poles": lambda: traps.poles(8, 40),
+    "plain fence": traps.fence,
+    "wide fence": lambda: traps.fence(48, 20),
+    "small tiles": lambda: traps.tiles(12),
+    "large tiles": lambda: traps.tiles(50),
+    "white sky": traps.sky,
+    "blue sky": lambda: traps.sky((140, 180, 240), 40),
+    "black borders": traps.border,
+}
+NOT_YET = {("default", "plain fence"), ("fast", "plain fence"), ("fast", "blue sky")}
+
+
+@pytest.mark.parametrize("case", TRAPS)
+def test_at_most_a_tenth_of_a_trap_is_published_at_a_wrong_depth(matcher, case, request):
+    if (matcher.info.name, case) in NOT_YET:
+        request.applymarker(pytest.mark.xfail(reason="see 'Where it fails' in the model card", strict=True))
+    left, right, truth, trap = TRAPS[case]()
+    assert traps.wrong_share(matcher.match(left, right), truth, trap) <= 0.1
+
+
+@pytest.mark.parametrize(("behind", "disparity"), [(11, 14), (8, 10), (20, 23)])
+def test_an_edge_two_or_three_pixels_deep_has_no_veil(matcher, behind, disparity):
+    def boards(x):
+        return (x % 150 > 80) & (traps.Y % 128 > 50)
+
+    left, right, truth, _ = traps.before(traps.wall(3), behind, boards, lambda x: traps.wall(4)[:, x], disparity)
+    result = matcher.match(left, right)
+    rig = StereoRig(traps.WIDTH, traps.HEIGHT, 450, 450, 256, 128, 256, 0.075)
+    depths = (np.where(valid, 33.75 / d, np.nan) for d, valid in ((result.disparity, result.valid), (truth, True)))
+    scores = score_cloud(*(depth.astype(np.float32) for depth in depths), rig)
+    assert scores["covered"] > 80 and scores["wrong"] < 0.3 and scores["veil"] < 5, scores

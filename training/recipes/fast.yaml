@@ -1,22 +1,22 @@
-# The weights of the fast model. The minutes are a GPU's: see docs/model-card.md.
+# The weights of the fast model. They also had a folder of pictures: see docs/model-card.md.
 name: fast
 licence: Apache-2.0
-confidence_threshold: 0.8
+confidence_threshold: 0.72
 initial: fast-0.1.0
 network: {name: lean, revision: 2}
 loss: {kind: cell}
 data:
   crops:
-    - {height: 384, width: 384, disparity_range: 64}
-    - {height: 256, width: 512, disparity_range: 128}
-    - {height: 384, width: 384, disparity_range: 64}
-    - {height: 256, width: 512, disparity_range: 128}
-    - {height: 160, width: 704, disparity_range: 256}
-  batch_size: 1
+    - {height: 192, width: 320, disparity_range: 48}
+    - {height: 128, width: 384, disparity_range: 96}
+    - {height: 256, width: 256, disparity_range: 48}
+    - {height: 128, width: 384, disparity_range: 64}
+    - {height: 96, width: 576, disparity_range: 192}
+  batch_size: 2
   gpu_batch_size: 16
-  tiles: 1024
-optimizer: {kind: muon, rate: 0.003, weight_decay: 0.03, clip: 1}
-schedule: {minutes: 12, warmup: 200, decay_share: 0.8}
+  tiles: 512
+optimizer: {kind: muon, rate: 0.002, weight_decay: 0.03, clip: 1}
+schedule: {minutes: 55, warmup: 50}
 compile: true
-log_every: 500
-checkpoint_every: 2000
+log_every: 400
+checkpoint_every: 400

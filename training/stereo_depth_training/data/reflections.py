@@ -35,5 +35,8 @@ def add_reflections(
             distance = (across / half_width) ** 4 + ((rows - y - slant * across) / half_height) ** 4
             share = strength * (4 * (1 - distance)).clip(0, 1)[..., None]
             seen = origin[1] + zoom[1] * (columns + side * behind * surface), origin[0] + zoom[0] * (rows + side * rise)
-            mirrored = cv2.remap(picture, *np.float32(seen), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+            places = np.stack(seen, -1).astype(np.float32)
+            mirrored = cv2.remap(
+                picture, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
+            )
             view[:] = (view + share * (gain * mirrored - view)).clip(0, 255).round()
