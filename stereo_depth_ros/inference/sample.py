@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stereo_depth_ros.inference.size import GraphSize
 
 _BOARDS, _RODS = 14, 10
-_RAIL, _RAIL_PERIOD = 6, 80
+_RAIL, _RAIL_PERIOD = 6, 50
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -31,7 +31,7 @@ def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
             (place + origin[nearest]) % len(texture) for place, origin in zip((in_left, rows), origins.T, strict=True)
         )
         image = cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-        image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _RAIL] = 200
+        image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _RAIL] = 128
         return image
 
     return view(0), view(1)
