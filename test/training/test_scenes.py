@@ -76,7 +76,7 @@ def test_both_cameras_see_a_point_at_one_disparity_unless_something_nearer_hides
     for left, right in scenes.disparity[:, :, 0].numpy():
         nearer = seen_from_the_left(right, left) - left
         nearer = nearer[np.isfinite(nearer)]
-        assert np.median(np.abs(nearer)) < 0.02
+        assert np.median(np.abs(nearer)) < 0.01
         # Only at outlines, where the interpolation mixes two surfaces, can the right camera seem to see through one.
         assert np.mean(nearer < -0.5) < 0.08
 
@@ -117,7 +117,7 @@ def test_crops_keep_their_truth_through_mirroring():
         pairs = zip(detail(batch.left), detail(batch.right), batch.truth[:, 0].clamp(max=500).numpy(), strict=True)
         return np.array([np.nanmedian(np.abs(seen_from_the_left(r, t + offset) - left)) for left, r, t in pairs])
 
-    assert np.mean(unlikeness(0) < np.minimum(unlikeness(-2), unlikeness(2))) > 0.7
+    assert np.mean(unlikeness(0) < np.minimum(unlikeness(-2), unlikeness(2))) > 0.8
 
 
 def test_unanswerable_pairs_are_marked():
