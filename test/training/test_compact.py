@@ -197,6 +197,14 @@ def test_muon_steps_weights_together_as_it_would_each_alone():
     torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
 
 
+def test_a_network_with_one_block_starts_from_the_weights_of_one_with_two():
+    two, one = (build_network("compact", width=0.25, revision=2, blocks=blocks) for blocks in (2, 1))
+    one.load_state_dict(one.upgraded(two.state_dict()))
+    kept = {name: weight for name, weight in two.state_dict().items() if not name.startswith("hourglass.up8.1.")}
+    torch.testing.assert_close(one.state_dict(), kept, rtol=0, atol=0)
+    assert len(kept) == len(two.state_dict()) - 4
+
+
 @pytest.mark.parametrize("options", [{"width": 0}, {"width": -1}, {"revision": 3}])
 @pytest.mark.parametrize("name", ["compact", "lean"])
 def test_an_impossible_width_or_revision_is_refused(name, options):

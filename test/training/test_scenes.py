@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -96,6 +98,13 @@ def test_the_views_match_best_at_the_true_disparity(scenes):
 
 def test_scenes_have_depth_edges(scenes):
     assert 0.002 < (scenes.disparity.diff().abs() > 2).float().mean() < 0.1
+
+
+def test_a_whole_scene_is_a_room_or_a_street_with_a_wide_view(tools):
+    mixture, render = tools
+    layouts = replace(mixture, whole_scenes=True).lay_out(Crop(48, 80, 32), range(12), 0)
+    assert all(layout.scene["cx"] == 40 and 40 <= layout.scene["focal"] <= 76 for layout in layouts)
+    assert (render(layouts, 48, 80).labels == Label.GROUND).flatten(1).any(1).sum() >= 10
 
 
 def test_a_batch_depends_on_the_seed_and_the_step_alone():

@@ -47,8 +47,9 @@ def test_every_recipe_passes_the_smoke_test(recipe, tmp_path):
         (True, {"optimizer": {"kind": "rmsprop"}, "data": {"scene_share": 0.5, "tiles": 8}}),
         (True, {"network": SEMANTIC, "schedule": {"segmentation": 2, "steps": 2}, "validation": {"scenes": 1}}),
         (True, {"precision": "fp16"}),
+        (True, {"optimizer": {"average": 3}, "data": {"obstacles": 1}, "validation": {"scenes": 1, "every": 2}}),
     ],
-    ids=["scenes", "mixed", "two-step", "fp16"],
+    ids=["scenes", "mixed", "two-step", "fp16", "averaged"],
 )
 def test_a_run_stopped_at_its_time_limit_after_every_step_ends_as_one_that_never_stopped(
     real, entries, folder, tmp_path
@@ -73,6 +74,19 @@ def test_a_run_resumes_exactly_after_a_kill_and_after_ctrl_c(tmp_path):
     for run in ("cut", "whole"):
         stereo_train("train", tmp_path / "r.yaml", "--out", tmp_path / run)
     assert_same_state(tmp_path / "whole", tmp_path / "cut")
+
+
+def test_an_average_of_the_weights_is_what_is_stored_and_leaves_the_training_as_it_was(tmp_path):
+    history = []
+    for _ in range(4):
+        train(tiny(), tmp_path / "plain", seconds=0)
+        history.append(load_checkpoint(tmp_path / "plain").weights["sharpness"].item())
+    train(tiny(optimizer={"average": 100}), tmp_path / "averaged")
+    averaged, mean = load_checkpoint(tmp_path / "averaged"), 1.0
+    for step, latest in enumerate(history, 1):
+        mean += (latest - mean) / (1 + step / 10)
+    assert averaged.optimizer["sharpness.latest"].item() == history[-1]
+    assert averaged.weights["sharpness"].item() == pytest.approx(mean, abs=1e-6) != history[-1]
 
 
 def torchrun(recipe, tmp_path):

@@ -9,11 +9,12 @@ network:
   dilation: false
 loss: {kind: gaussian, class_balance: 0.5}
 data:
-  crops: [{height: 160, width: 256, disparity_range: 32}]
+  crops: [{height: 96, width: 160, disparity_range: 32}]
   batch_size: 6
   gpu_batch_size: 32
   unanswerable: 0
-optimizer: {kind: muon, rate: 0.008, clip: 5}
-schedule: {segmentation: 700, steps: 120, warmup: 10, decay: 120}
-validation: {scenes: 128, every: 100000}
-checkpoint_every: 150
+  whole_scenes: true
+optimizer: {kind: muon, rate: 0.004, clip: 5}
+schedule: {segmentation: 800, steps: 150, warmup: 10, decay: 150}
+validation: {scenes: 128, every: 800}
+checkpoint_every: 100

@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     """Disparities from 0 up to this are searched. The truth may exceed it."""
 
     def to(self, device: torch.device) -> "Batch":
-        left, right, truth, labels = (tensor.to(device, non_blocking=True) for tensor in self[:4])
+        left, right, truth, labels = (upload(tensor, device) for tensor in self[:4])
         return Batch(left, right, truth, labels, self.disparity_range)
 
 

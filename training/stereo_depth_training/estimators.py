@@ -5,6 +5,7 @@ probability that it rests on, both [B, 1, H, W]. They use only operators that ev
 """
 
 from collections.abc import Callable
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -33,9 +34,14 @@ def single_modal(probability: Tensor, bins: Tensor) -> tuple[Tensor, Tensor]:
 def extremes(disparity: Tensor, window: int, known: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """The lowest and the highest disparity in the window around each pixel, among the `known` ones."""
     signed = torch.cat([-disparity, disparity], 1)
-    if known is not None:
-        signed = torch.where(known, signed, -1e4).contiguous(memory_format=torch.channels_last)
-    highest = functional.max_pool2d(signed, window, 1, window // 2)
+    if known is None:
+        highest = functional.max_pool2d(signed, window, 1, window // 2)
+    else:
+        # This is the truth, at full size. A CPU takes ten times as long to pool it.
+        highest = functional.pad(torch.where(known, signed, -1e4), (window // 2,) * 4, value=-1e4)
+        for axis in (2, 3):
+            length = disparity.shape[axis]
+            highest = reduce(torch.maximum, (highest.narrow(axis, start, length) for start in range(window)))
     return -highest[:, :1], highest[:, 1:]
 
 

@@ -66,12 +66,14 @@ class Data(_Section):
     check_matches: bool = True
     augment: bool = True
     reflections: Share = 0.0
+    obstacles: Share = 0.0
     scene_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     pictures: str | None = None
     tiles: Annotated[Whole, Field(ge=8, le=4096)] = 384
     unanswerable: Share = 0.05
     intruders_from: Whole = 0
     extra_traps: Share = 0.0
+    whole_scenes: bool = False
 
 
 class Optimizer(_Section):
@@ -79,6 +81,7 @@ class Optimizer(_Section):
     rate: Positive = 0.001
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     clip: Positive | None = None
+    average: Whole = 0
 
 
 class Schedule(_Section):

@@ -14,9 +14,11 @@ _FOCAL, _BASELINE = 450.0, 0.075
 """A small camera's, which turn the disparities into metres."""
 
 
-def generated_pairs(count: int, crop: Crop) -> list[StereoSample]:
+def generated_pairs(count: int, crop: Crop, whole_scenes: bool = False) -> list[StereoSample]:
     """The same pairs on every call."""
-    source = SceneSource([crop], 1, _SEED, torch.device("cpu"), tiles=min(8 * count, 64), unanswerable=0)
+    source = SceneSource(
+        [crop], 1, _SEED, torch.device("cpu"), tiles=min(8 * count, 64), unanswerable=0, whole_scenes=whole_scenes
+    )
     centre = (crop.width - 1) / 2, (crop.height - 1) / 2
     rig = StereoRig(crop.width, crop.height, _FOCAL, _FOCAL, *centre, centre[0], _BASELINE)
     pairs = []

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from stereo_depth_ros.evaluation.datasets import Sample
 from stereo_depth_training.batch import NO_LABEL, Batch, Crop, upload
+from stereo_depth_training.data.obstacles import add_obstacles
 from stereo_depth_training.data.reflections import add_reflections
 from stereo_depth_training.scenes.camera import photograph
 
@@ -34,10 +35,11 @@ class PairSource:
         rank: int = 0,
         processes: int = 1,
         reflections: float = 0.0,
+        obstacles: float = 0.0,
     ) -> None:
         self._count, self._crops, self._batch_size = len(samples), crops, batch_size
         self._seed, self._device, self._augment = seed, device, augment
-        self._rank, self._processes, self._reflections = rank, processes, reflections
+        self._rank, self._processes, self._reflections, self._obstacles = rank, processes, reflections, obstacles
         self._load = lru_cache(_PAIRS_KEPT)(lambda index: samples[index].load())
         self._order = lru_cache(4)(lambda epoch: np.random.default_rng([seed, _ORDER, epoch]).permutation(len(samples)))
         self._pool = ThreadPoolExecutor(8)
@@ -49,10 +51,13 @@ class PairSource:
         }
         cut = [future.result() for future in self._pending[step]]
         pairs, truth, labels = (upload(torch.stack(parts), self._device) for parts in zip(*cut, strict=True))
-        pairs = pairs.float()
-        if self._augment:
-            pairs, _ = photograph(np.random.default_rng([self._seed, _CAMERA, step, self._rank]), pairs / 255)
+        pairs, rng = pairs.float(), np.random.default_rng([self._seed, _CAMERA, step, self._rank])
         disparity_range = self._crops[step % len(self._crops)].disparity_range
+        if self._obstacles:
+            pairs, truth, pasted = add_obstacles(rng, pairs / 255, truth, disparity_range, self._obstacles)
+            pairs, labels = (255 * pairs).clamp(max=255), labels.masked_fill(pasted, NO_LABEL)
+        if self._augment:
+            pairs, _ = photograph(rng, pairs / 255)
         return Batch(pairs[:, 0].contiguous(), pairs[:, 1].contiguous(), truth, labels.long(), disparity_range)
 
     def _request(self, step: int) -> list[Future[tuple[Tensor, Tensor, Tensor]]]:

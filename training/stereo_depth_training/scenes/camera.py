@@ -3,8 +3,6 @@
 Each pair's settings are drawn on the host and uploaded together, so the number of operations does not grow with B.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -12,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from stereo_depth_training.batch import upload
+from stereo_depth_training.scenes.chance import ArrayRng
 
 
 def photograph(rng: Generator, pairs: Tensor, blind_share: float = 0.0, meters: bool = False) -> tuple[Tensor, Tensor]:
@@ -21,12 +20,8 @@ def photograph(rng: Generator, pairs: Tensor, blind_share: float = 0.0, meters: 
     """
     count, _, _, height, width = pairs.shape
     pair, view = (count, 1, 1), (count, 2, 1)
-
-    def chance(probability: float) -> Any:
-        return rng.random(pair) < probability
-
-    def log_uniform(low: float, high: float) -> Any:
-        return low * (high / low) ** rng.random(pair)
+    draws = ArrayRng(rng, pair)
+    chance, log_uniform = draws.chance, draws.log_uniform
 
     grey, dim = chance(0.45), chance(0.22)
     mismatch = np.where(chance(0.15), 0.25, 0.035)

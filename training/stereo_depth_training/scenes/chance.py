@@ -1,9 +1,12 @@
-"""Single random numbers, for laying out scenes."""
+"""Random numbers, singly or as arrays."""
 
 import math
 import random
 from collections.abc import Mapping
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from numpy.random import Generator
 
 Item = TypeVar("Item")
 
@@ -23,3 +26,20 @@ class Rng(random.Random):
 
     def weighted(self, weights: Mapping[Item, float]) -> Item:
         return self.choices(list(weights), list(weights.values()))[0]
+
+
+@dataclass(frozen=True)
+class ArrayRng:
+    """Every draw is an array of this shape."""
+
+    generator: Generator
+    shape: tuple[int, ...]
+
+    def uniform(self, low: float, high: float) -> Any:
+        return self.generator.uniform(low, high, self.shape)
+
+    def log_uniform(self, low: float, high: float) -> Any:
+        return low * (high / low) ** self.generator.random(self.shape)
+
+    def chance(self, probability: Any) -> Any:
+        return self.generator.random(self.shape) < probability

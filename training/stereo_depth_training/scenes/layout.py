@@ -47,11 +47,11 @@ class Placed:
 
 
 class Scene:
-    """The image is a window of a larger one, so its principal point may lie anywhere."""
+    """Unless it is the `whole_view`, the image is a window of a larger one, so its principal point may lie anywhere."""
 
-    def __init__(self, rng: Rng, stock: Stock, atlas: Atlas, size: Crop) -> None:
+    def __init__(self, rng: Rng, stock: Stock, atlas: Atlas, size: Crop, whole_view: bool = False) -> None:
         self.rng, self.size, self._stock, self._atlas = rng, size, stock, atlas
-        whole = rng.log_uniform(max(size.width, 600), max(size.width, 1300))
+        whole = size.width if whole_view else rng.log_uniform(max(size.width, 600), max(size.width, 1300))
         self.focal = whole * rng.uniform(0.5, 0.95)
         self.cx = size.width / 2 + rng.around((whole - size.width) / 2)
         self.cy = size.height / 2 + rng.around(max(0.6 * whole - size.height, 0) / 2)

@@ -1,13 +1,13 @@
 """What each surface looks like."""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from stereo_depth_training.scenes.atlas import Atlas
+from stereo_depth_training.scenes.chance import ArrayRng
 from stereo_depth_training.scenes.records import MATERIAL, SLOTS
 
 
@@ -32,15 +32,8 @@ def make_materials(
     look, pixel = np.repeat(looks[:, None], SLOTS, 1), pixel[:, None]
     look[:, 1:] = np.where(look[:, 1:] == Look.GLOSSY, Look.GLOSSY, Look.ANY)
     wall, floor, textured, plain, periodic, glossy, glowing = (look == kind for kind in range(1, len(Look)))
-
-    def uniform(low: float, high: float) -> Any:
-        return rng.uniform(low, high, shape)
-
-    def log_uniform(low: float, high: float) -> Any:
-        return low * (high / low) ** rng.random(shape)
-
-    def chance(probability: Any) -> Any:
-        return rng.random(shape) < probability
+    draws = ArrayRng(rng, shape)
+    uniform, log_uniform, chance = draws.uniform, draws.log_uniform, draws.chance
 
     made = np.zeros(shape, MATERIAL)
     blank_wall = min(0.9, blank_share + 0.2)

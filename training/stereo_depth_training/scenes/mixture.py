@@ -10,6 +10,7 @@ from stereo_depth_training.scenes.layout import Layout, Scene
 from stereo_depth_training.scenes.parts import Stock
 
 _KINDS = {places.room: 0.41, places.clutter: 0.33, places.street: 0.11, traps.bare: 0.15}
+_PLACES = {places.room: 0.6, places.street: 0.4}
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,15 @@ class Mixture:
     stock: Stock
     extra_traps: float = 0.0
     """The share of the scenes that are bare traps, whatever their turn."""
+    whole_scenes: bool = False
+    """Only rooms and streets, and the camera's whole view of them: a small window seldom shows what a thing is."""
 
     def lay_out(self, size: Crop, numbers: range, intruder_share: float) -> list[Layout]:
         layouts = []
         for number in numbers:
             rng = Rng(f"{self.seed} {size.height} {size.width} {size.disparity_range} {number}")
-            scene, kind = Scene(rng, self.stock, self.atlas, size), rng.weighted(_KINDS)
+            scene = Scene(rng, self.stock, self.atlas, size, self.whole_scenes)
+            kind = rng.weighted(_PLACES if self.whole_scenes else _KINDS)
             if self.extra_traps and rng.chance(self.extra_traps):
                 kind = traps.bare
             kind(scene)

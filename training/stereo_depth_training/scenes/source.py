@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stereo_depth_training.batch import Batch, Crop, upload
+from stereo_depth_training.data.obstacles import add_obstacles
 from stereo_depth_training.scenes.atlas import make_atlas
 from stereo_depth_training.scenes.camera import add_borders, photograph
 from stereo_depth_training.scenes.layout import Layout
 from stereo_depth_training.scenes.mixture import Mixture
 from stereo_depth_training.scenes.parts import make_stock
 from stereo_depth_training.scenes.pool import ScenePool
+from stereo_depth_training.scenes.records import Label
 from stereo_depth_training.scenes.render import Renderer, Views
 from stereo_depth_training.scenes.shapes import SHAPES
 
@@ -41,13 +43,18 @@ class SceneSource:
         unanswerable: float = 0.05,
         intruders_from: int = 0,
         extra_traps: float = 0.0,
+        obstacles: float = 0.0,
+        whole_scenes: bool = False,
     ) -> None:
         """`unanswerable` of the crops have no answer. From a step on, five times as many have an intruder."""
         self._crops, self._batch_size, self._seed, self._device = crops, batch_size, seed, device
-        self._unanswerable, self._intruders_from = unanswerable, intruders_from
+        self._unanswerable, self._intruders_from, self._obstacles = unanswerable, intruders_from, obstacles
         atlas, planes = make_atlas(tiles, pictures, seed)
         stock, parts = make_stock(SHAPES, max(2, tiles // 4), atlas.outlines, seed)
-        self._mixture, renderer = Mixture(seed, atlas, stock, extra_traps), Renderer(parts, planes, device)
+        self._mixture, renderer = (
+            Mixture(seed, atlas, stock, extra_traps, whole_scenes),
+            Renderer(parts, planes, device),
+        )
         self._in_use = _SCENES_IN_USE[device.type]
         workers = ProcessPoolExecutor(2, get_context("spawn")) if device.type == "cuda" else None
         self._pools = {
@@ -61,6 +68,9 @@ class SceneSource:
         rng = np.random.default_rng([self._seed, step])
         numbers = rng.integers(max(0, newest - self._in_use), newest, self._batch_size)
         pairs, truth, labels = self._cut(rng, crop, pool.views, pool.slots(numbers))
+        if self._obstacles:
+            pairs, truth, pasted = add_obstacles(rng, pairs, truth, crop.disparity_range, self._obstacles)
+            labels = labels.masked_fill(pasted, Label.THING)
         pairs, blind = photograph(rng, pairs, self._unanswerable / 2, meters=True)
         pairs, border = add_borders(rng, pairs, 2 * self._unanswerable)
         truth.masked_fill_(blind | border, math.inf)

@@ -52,6 +52,8 @@ class Loader:
                 data.unanswerable,
                 data.intruders_from,
                 data.extra_traps,
+                data.obstacles,
+                data.whole_scenes,
             )
         self._generated: list[StereoSample] = []
 
@@ -100,8 +102,11 @@ class Loader:
         return bool(self._held_out or self._recipe.validation.scenes)
 
     def validation_pairs(self) -> Iterator[StereoSample]:
+        data = self._recipe.data
         if not self._generated and (count := self._recipe.validation.scenes):
-            self._generated = generated_pairs(count, max(self._recipe.data.crops, key=lambda c: c.height * c.width))
+            self._generated = generated_pairs(
+                count, max(data.crops, key=lambda c: c.height * c.width), data.whole_scenes
+            )
         yield from (sample.load() for sample in self._held_out)
         yield from self._generated
 
@@ -117,6 +122,7 @@ class Loader:
             processes.rank,
             processes.world_size,
             data.reflections,
+            data.obstacles,
         )
 
 

@@ -158,9 +158,10 @@ class _Run:
             return
         network, estimator = self._train_step.network.eval(), ESTIMATORS[self._recipe.estimator]
         limits = self._recipe.threshold, self._recipe.validation.score_depth
-        logger.validation(self._step, measure(network, self._loader.validation_pairs(), estimator, False, *limits))
-        pair = next(self._loader.validation_pairs())
-        logger.pictures(self._step, pair, predict_pair(network, pair, estimator))
+        with self._train_step.average.applied():
+            logger.validation(self._step, measure(network, self._loader.validation_pairs(), estimator, False, *limits))
+            pair = next(self._loader.validation_pairs())
+            logger.pictures(self._step, pair, predict_pair(network, pair, estimator))
         network.train()
 
     def _introduce(self) -> None:

@@ -32,7 +32,8 @@ def prepare_convolutions(network: nn.Module) -> None:
             if channels_last:
                 layer.weight.data = layer.weight.data.contiguous(memory_format=_LAYOUTS[layer.weight.ndim])
             if layer.weight.ndim == 5 and layer.weight.is_cpu:
-                layer.forward = partial(_in_fp32_if_thin, layer.forward)  # type: ignore[method-assign]
+                convolve = partial(_across_planes, layer) if _is_across_planes(layer) else layer.forward
+                layer.forward = partial(_in_fp32_if_thin, convolve)  # type: ignore[method-assign]
             elif (
                 isinstance(layer, nn.Conv2d) and layer.weight.is_cpu and max(layer.kernel_size) == 1 < max(layer.stride)
             ):
@@ -41,6 +42,18 @@ def prepare_convolutions(network: nn.Module) -> None:
 
 def _pointwise_on_a_subsample(layer: nn.Conv2d, image: Tensor) -> Tensor:
     return functional.conv2d(image[..., :: layer.stride[0], :: layer.stride[1]], layer.weight, layer.bias)
+
+
+def _is_across_planes(layer: nn.Conv2d | nn.Conv3d | nn.ConvTranspose3d) -> bool:
+    return layer.kernel_size[1:] == (1, 1) and set(layer.stride) == {1} and not layer.transposed
+
+
+def _across_planes(layer: nn.Conv2d | nn.Conv3d | nn.ConvTranspose3d, volume: Tensor) -> Tensor:
+    """As a 2D convolution, with each plane as one row. In 3D, torch takes a slow path for such a kernel."""
+    rows = volume.movedim(1, -1).flatten(2, 3).movedim(-1, 1)
+    weight, padding, dilation = layer.weight.squeeze(4), layer.padding[:2], layer.dilation[:2]
+    result = functional.conv2d(rows, weight, layer.bias, 1, padding, dilation, layer.groups)
+    return result.movedim(1, -1).unflatten(2, volume.shape[3:]).movedim(-1, 1)
 
 
 def _in_fp32_if_thin(convolve: Callable[[Tensor], Tensor], volume: Tensor) -> Tensor:

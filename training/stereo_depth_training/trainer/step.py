@@ -12,6 +12,7 @@ from stereo_depth_training.checkpoint import Checkpoint
 from stereo_depth_training.muon import Muon
 from stereo_depth_training.networks.base import StereoNetwork
 from stereo_depth_training.recipe import Recipe
+from stereo_depth_training.trainer.averaging import MOMENT, WeightAverage
 from stereo_depth_training.trainer.cuda_graphs import StepGraphs
 from stereo_depth_training.trainer.distributed import Processes
 from stereo_depth_training.trainer.precision import PRECISIONS, fastest_precision, prepare_convolutions
@@ -29,6 +30,7 @@ class TrainStep:
         self.network = network.to(processes.device).train()
         prepare_convolutions(network)
         self._parameters = dict(network.named_parameters())
+        self.average = WeightAverage(self._parameters, recipe.optimizer.average)
         self._model: Callable[..., dict[str, Tensor]] = network
         if processes.world_size > 1:
             self._model = DistributedDataParallel(network, find_unused_parameters=recipe.schedule.segmentation > 0)
@@ -54,7 +56,9 @@ class TrainStep:
     def __call__(self, batch: Batch, rate: float) -> dict[str, Tensor]:
         """Gives the loss's terms. Nothing here waits for the device, except FP16's check for overflow."""
         self._optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graphs else rate
-        return (self._graphs or self._compute)(batch)
+        terms = (self._graphs or self._compute)(batch)
+        self.average.update()
+        return terms
 
     def _compute(self, batch: Batch) -> dict[str, Tensor]:
         self._optimizer.zero_grad()
@@ -76,13 +80,18 @@ class TrainStep:
             for moment, value in self._optimizer.state.get(weight, {}).items()
         }
         run = run | {"scaler": self._scaler.state_dict()}
-        return Checkpoint(self._recipe, step, self.network.state_dict(), moments, run)
+        with self.average.applied() as latest:
+            weights = {name: weight.clone() for name, weight in self.network.state_dict().items()}
+        return Checkpoint(self._recipe, step, weights, moments | latest, run)
 
     def resume(self, checkpoint: Checkpoint) -> None:
         checkpoint.load_into(self.network)
+        self.average.resume(checkpoint.step, checkpoint.optimizer)
         for key, value in checkpoint.optimizer.items():
             name, _, moment = key.rpartition(".")
             weight = self._parameters[name]
-            self._optimizer.state[weight][moment] = value if moment == "step" else torch.empty_like(weight).copy_(value)
+            if moment != MOMENT:
+                placed = value if moment == "step" else torch.empty_like(weight).copy_(value)
+                self._optimizer.state[weight][moment] = placed
         if checkpoint.run["scaler"]:
             self._scaler.load_state_dict(checkpoint.run["scaler"])

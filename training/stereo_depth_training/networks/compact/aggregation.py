@@ -62,8 +62,12 @@ class Hourglass(nn.Module):
         lean: bool = False,
         wide: bool = False,
         deep: int = 4,
+        blocks: int = 2,
     ) -> None:
-        """A `wide` one sees several hundred pixels around. The first cells are `deep` bins deep, and the others 8."""
+        """A `wide` one sees several hundred pixels around. The first cells are `deep` bins deep, and the others 8.
+
+        It ends in `blocks` of the first size, or in one if it is `lean`.
+        """
         super().__init__()
         c8, c16, c32 = channels
         self.enter = conv3d(inputs, c8, 1)
@@ -77,7 +81,7 @@ class Hourglass(nn.Module):
         self.from32 = conv3d(c32, c16, 1)
         self.up16 = _full(c16)
         self.from16 = conv3d(c16, c8, 1)
-        self.up8 = _separable(c8) if lean else nn.Sequential(_separable(c8), _separable(c8))
+        self.up8 = _separable(c8) if lean else nn.Sequential(*(_separable(c8) for _ in range(blocks)))
         self.gates = nn.ModuleList(Gate(context[level], channels[level]) for level in (0, 1, 1, 0))
 
     def forward(self, cells: Tensor, eighth: Tensor, sixteenth: Tensor) -> Tensor:

@@ -46,7 +46,7 @@ class Residual(nn.Module):
         self.first, self.second = first, damped(second)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(self.second(self.first(x).relu_()).add_(x), inplace=True)
+        return functional.relu(self.second(self.first(x).relu_()) + x, inplace=True)
 
 
 def residual2d(channels: int, dilation: int = 1) -> Residual:

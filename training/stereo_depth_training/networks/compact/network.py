@@ -62,6 +62,7 @@ class _RefinedNetwork(StereoNetwork):
         if revision not in _PHANTOM_COSTS:
             raise SettingsError(f"network.revision is {revision}; it must be 1 or 2")
         self.tolerance, self._costs = Tolerance(relative=revision > 1), _PHANTOM_COSTS[revision]
+        self._revision = revision
         self.encoder, self.first, self.second = encoder, first, second
         self.certainty = conv2d(3 * 9 + 1 + self.tolerance.relative, first.enter.out_channels, 1)
         self.handover = conv2d(first.enter.out_channels, second.enter.out_channels, 1)
@@ -74,10 +75,14 @@ class _RefinedNetwork(StereoNetwork):
         """The left view's context for the first refinement, and for the second."""
 
     def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """From revision 1 to 2. New layers and the new clue start with no effect, and reshaped layers start afresh."""
-        if not self.tolerance.relative or any(name.startswith("hourglass.wide.") for name in weights):
-            return weights
+        """From revision 1 to 2, new layers and the new clue start with no effect, and reshaped layers start afresh.
+
+        A block that this hourglass no longer ends in is left out.
+        """
         own = self.state_dict()
+        weights = {name: w for name, w in weights.items() if name in own or not name.startswith("hourglass.up8.1.")}
+        if self._revision == 1 or any(name.startswith("hourglass.wide.") for name in weights):
+            return weights
         kept = {name: w for name, w in weights.items() if name not in own or own[name].shape == w.shape}
         return own | kept | {name: functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) for name in {_CLUES} & {*weights}}
 
@@ -85,7 +90,7 @@ class _RefinedNetwork(StereoNetwork):
         bins = disparities[::2]
         stages = self._run(left, right, bins, estimator)
         disparity, confidence = self._chosen(stages.second, estimator)
-        if self.tolerance.relative:
+        if self._revision > 1:
             growth = 2 / self.second.scale
             confidence = confidence * functional.interpolate(1 - rail_mask(left), scale_factor=(growth, 4 * growth))
         if self.second.scale > 1:
@@ -132,7 +137,9 @@ class _RefinedNetwork(StereoNetwork):
 class CompactNetwork(_RefinedNetwork):
     """A distribution at 1/4, refined to 1/2 and to the full size."""
 
-    def __init__(self, width: float = 1.0, revision: int = 1) -> None:
+    def __init__(self, width: float = 1.0, revision: int = 1, blocks: int = 2) -> None:
+        if blocks not in (1, 2):
+            raise SettingsError(f"network.blocks is {blocks}; it must be 1 or 2")
         c16, c32, c48, c64 = _scaled(width, 16, 32, 48, 64)
         super().__init__(
             revision,
@@ -140,7 +147,7 @@ class CompactNetwork(_RefinedNetwork):
             Refinement(2, 3.0, c32, c48, nn.Sequential(residual2d(c48), residual2d(c48, 2))),
             Refinement(1, 1.0, c16, c32, Residual(conv2d(c32, c16), conv2d(c16, c32))),
         )
-        self.hourglass = Hourglass(2 * PARTS, [c32, c48, c64], [c48, c64], wide=revision > 1)
+        self.hourglass = Hourglass(2 * PARTS, [c32, c48, c64], [c48, c64], wide=revision > 1, blocks=blocks)
         self.logits = damped(conv3d(c32, PARTS, 1))
         self.guided = GuidedUpsampling(c32, c32, c48)
         self.sharpness = nn.Parameter(torch.ones(()))

@@ -1,8 +1,8 @@
-# Trains the shipped fast model much further, with more traps. No shipped weights come from it yet.
+# The weights of the fast model. They also had a folder of pictures: see docs/model-card.md.
 name: fast
 licence: Apache-2.0
 confidence_threshold: 0.72
-initial: fast
+initial: fast-0.1.0
 network: {name: lean, revision: 2}
 loss: {kind: cell}
 data:
@@ -13,11 +13,10 @@ data:
     - {height: 128, width: 384, disparity_range: 64}
     - {height: 96, width: 576, disparity_range: 192}
   batch_size: 2
-  gpu_batch_size: 32
-  tiles: 1024
-  extra_traps: 0.1
+  gpu_batch_size: 16
+  tiles: 512
 optimizer: {kind: muon, rate: 0.002, weight_decay: 0.03, clip: 1}
-schedule: {steps: 120000, warmup: 100, decay: 96000}
+schedule: {minutes: 55, warmup: 50}
 compile: true
 log_every: 400
 checkpoint_every: 400

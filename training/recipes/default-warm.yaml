@@ -1,8 +1,8 @@
-# Trains the shipped default model much further, with more traps. No shipped weights come from it yet.
+# The weights of the default model. They also had a folder of pictures: see docs/model-card.md.
 name: default
 licence: Apache-2.0
 confidence_threshold: 0.8
-initial: default
+initial: default-0.1.0
 network: {name: compact, revision: 2}
 loss: {kind: cell}
 data:
@@ -13,11 +13,10 @@ data:
     - {height: 128, width: 384, disparity_range: 64}
     - {height: 96, width: 576, disparity_range: 192}
   batch_size: 2
-  gpu_batch_size: 32
-  tiles: 1024
-  extra_traps: 0.1
-optimizer: {kind: muon, rate: 0.0014, weight_decay: 0.03, clip: 1}
-schedule: {steps: 110000, warmup: 100, decay: 88000}
+  gpu_batch_size: 10
+  tiles: 512
+optimizer: {kind: muon, rate: 0.001, weight_decay: 0.03, clip: 1}
+schedule: {minutes: 80, warmup: 50}
 compile: true
 log_every: 200
 checkpoint_every: 200
