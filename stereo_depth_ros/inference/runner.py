@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,9 +44,18 @@ def graph_inputs(left: NDArray[np.uint8], right: NDArray[np.uint8], calibration:
     shape = (1, *left.shape[:2], -1)
     return {
         LEFT: np.ascontiguousarray(left).reshape(shape),
-        RIGHT: np.ascontiguousarray(right).reshape(shape),
+        RIGHT: np.ascontiguousarray(_shifted(right, int(calibration.shift))).reshape(shape),
         CALIBRATION: np.array(calibration, np.float32),
     }
+
+
+def _shifted(image: NDArray[np.uint8], shift: int) -> NDArray[Any]:
+    """The edge repeats into the gap. Most rigs need no shift, and the graph would pay for one in every frame."""
+    if not shift:
+        return image
+    width = image.shape[1]
+    before, after = (min(max(side * shift, 0), width - 1) for side in (1, -1))
+    return cv2.copyMakeBorder(image[:, after : width - before], 0, 0, before, after, cv2.BORDER_REPLICATE)
 
 
 class Runner(Protocol):

@@ -31,6 +31,11 @@ def resize(op, x, mode="half_pixel"):
     return op("Resize", x, "", op.constant([1, 1, 0.5, 0.5]), mode="linear", coordinate_transformation_mode=mode)
 
 
+def repeated(op, x, scales=(2, 2), rounding="floor"):
+    options = {"mode": "nearest", "nearest_mode": rounding, "coordinate_transformation_mode": "asymmetric"}
+    return op("Resize", x, "", op.constant([1, 1, *scales]), **options)
+
+
 def pool(op, x, **attributes):
     return op("AveragePool", x, **attributes)
 
@@ -93,6 +98,12 @@ def count(graph, operator):
             0,
             lambda op, x: op("GatherElements", op("Flatten", x), op.constant([[5, -1, 900]], np.int64), axis=1),
         ),
+        (pointwise.doubling_convolution, "Resize", 0, lambda op, x: repeated(op, conv(op, x, 3))),
+        (pointwise.doubling_convolution, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 3), (2, 4))),
+        (cpu.stretching, "Resize", 0, lambda op, x: repeated(op, conv(op, x, 1), (2, 8))),
+        (cpu.stretching, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 1), (1.5, 2))),
+        (cpu.stretching, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 1), rounding="ceil")),
+        (cpu.tanh_by_sigmoid, "Tanh", 0, lambda op, x: op("Tanh", conv(op, x, 4))),
         (cpu.halving, "Resize", 0, resize),
         (cpu.halving, "Resize", 1, lambda op, x: resize(op, x, "align_corners")),
         (cpu.blocked_transposition, "Transpose", 2, lambda op, x: permuted(op, x, (1, 128, 2, 4), [0, 2, 1, 3])),

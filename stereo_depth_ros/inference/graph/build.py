@@ -22,7 +22,7 @@ def build_graph(model: Model, size: GraphSize, bands: int = 1) -> ModelProto:
         name: op("Slice", CALIBRATION, op.integers(index), op.integers(index + 1))
         for index, name in enumerate(Calibration._fields)
     }
-    _prepare(op, size, model.info.size_multiple, given["shift"])
+    _prepare(op, size, model.info.size_multiple)
     op.constant(np.arange(size.disparity_range), name="disparities")
 
     op.graph.node.extend(model.proto.graph.node)
@@ -45,18 +45,13 @@ def build_graph(model: Model, size: GraphSize, bands: int = 1) -> ModelProto:
     return op.model
 
 
-def _prepare(op: GraphWriter, size: GraphSize, multiple: int, shift: str) -> None:
-    """uint8 [1, H, W, C] to the network's `left` and `right`. Edges repeat into the padding and the shift's gap."""
+def _prepare(op: GraphWriter, size: GraphSize, multiple: int) -> None:
+    """uint8 [1, H, W, C] to the network's `left` and `right`. Edges repeat into the padding."""
     height, width = round_up(size.height, multiple), round_up(size.width, multiple)
     for side, source in (("left", LEFT), ("right", RIGHT)):
         op.input(source, np.uint8, [1, size.height, size.width, size.channels])
         image = op("Transpose", op("Cast", source, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
         padding = [height - size.height, width - size.width]
-        if side == "right":
-            columns = op("Sub", op.constant(np.arange(width)), shift)
-            columns = op("Clip", columns, op.constant(0), op.constant(size.width - 1))
-            image = op("Gather", image, op("Cast", columns, to=TensorProto.INT32), axis=3)
-            padding[1] = 0
         if any(padding):
             image = op("Pad", image, op.integers(0, 0, 0, 0, 0, 0, *padding), mode="edge")
         if size.channels == 1:

@@ -8,7 +8,7 @@ from onnx import NodeProto
 from stereo_depth_ros.inference.graph.folding import StaticGraph, attributes_of
 from stereo_depth_ros.inference.graph.int8 import to_int8
 from stereo_depth_ros.inference.graph.pointwise import scaled_weights
-from stereo_depth_ros.inference.graph.rewriting import Rewriter, rewrite
+from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats_pixels, rewrite
 from stereo_depth_ros.inference.graph.sampling import RUN, interleaved_grid
 from stereo_depth_ros.inference.model_file import InputRange
 
@@ -18,8 +18,28 @@ _CACHE = 1 << 20
 
 
 def for_cpu(graph: StaticGraph, int8: Mapping[str, InputRange]) -> StaticGraph:
-    rules = halving, scaled_weights, interleaved_grid, blocked_transposition, flat_gather
+    rules = halving, stretching, scaled_weights, interleaved_grid, blocked_transposition, flat_gather, tanh_by_sigmoid
     return to_int8(rewrite(graph, *rules), int8)
+
+
+def tanh_by_sigmoid(op: Rewriter, node: NodeProto) -> str | None:
+    """With AVX2, OpenVINO's tanh takes five times as long as its sigmoid."""
+    if node.op_type != "Tanh":
+        return None
+    two = op.constant(2)
+    return op("Sub", op("Mul", op("Sigmoid", op("Mul", node.input[0], two)), two), op.constant(1))
+
+
+def stretching(op: Rewriter, node: NodeProto) -> str | None:
+    """OpenVINO repeats the pixels of a single plane one by one. A gather and whole rows are ten times faster."""
+    if not repeats_pixels(node):
+        return None
+    (*planes, height, width), shape = op.source.shape(node.input[0]), op.source.shape(node.output[0])
+    if planes != [1, 1] or shape[:2] != (1, 1) or shape[2] % height or shape[3] % width:
+        return None
+    columns = op.constant(np.arange(width).repeat(shape[3] // width), np.int32)
+    rows = op("Gather", op.reshape(node.input[0], height, width), columns, axis=1)
+    return op.reshape(op("Concat", *[rows] * (shape[2] // height), axis=1), *shape)
 
 
 def flat_gather(op: Rewriter, node: NodeProto) -> str | None:

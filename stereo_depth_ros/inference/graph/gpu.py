@@ -12,7 +12,7 @@ from onnx import NodeProto
 
 from stereo_depth_ros.inference.graph.folding import StaticGraph, attributes_of
 from stereo_depth_ros.inference.graph.half import HALF, to_half
-from stereo_depth_ros.inference.graph.pointwise import merged_heads, merged_sum
+from stereo_depth_ros.inference.graph.pointwise import doubling_convolution, merged_heads, merged_sum
 from stereo_depth_ros.inference.graph.rewriting import Rewriter, rewrite
 from stereo_depth_ros.inference.graph.sampling import gathered_rows
 
@@ -22,7 +22,10 @@ _LARGEST_WINDOW = 25
 
 
 def for_gpu(graph: StaticGraph) -> StaticGraph:
-    return rewrite(to_half(rewrite(graph, gathered_rows, small_pooling, merged_heads, merged_sum)), short_product)
+    return rewrite(
+        to_half(rewrite(graph, gathered_rows, small_pooling, merged_heads, merged_sum, doubling_convolution)),
+        short_product,
+    )
 
 
 def small_pooling(op: Rewriter, node: NodeProto) -> str | None:

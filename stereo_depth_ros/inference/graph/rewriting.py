@@ -67,6 +67,12 @@ class Rewriter:
         return f"rewritten/{kind}_{len(self.graph.tensors)}"
 
 
+def repeats_pixels(node: NodeProto) -> bool:
+    """Whether it is torch's nearest-neighbour resizing."""
+    usual = {"mode": b"nearest", "nearest_mode": b"floor", "coordinate_transformation_mode": b"asymmetric"}
+    return node.op_type == "Resize" and usual.items() <= attributes_of(node).items()
+
+
 Rule = Callable[[Rewriter, NodeProto], str | None]
 """Gives a tensor that equals the node's output, or None to keep the node."""
 

@@ -108,7 +108,9 @@ class GuidedUpsampling(nn.Module):
 
     def forward(self, volume: Tensor, quarter: Tensor, eighth: Tensor) -> Tensor:
         batch, _, _, height, width = volume.shape
-        cells = functional.pad(self.logits(volume).permute(0, 3, 4, 2, 1).flatten(3), (0, 0, 1, 1, 1, 1))
+        # In two moves, of which the first is free. A CPU runtime takes five times as long for both at once.
+        cells = self.logits(volume).permute(0, 2, 3, 4, 1).flatten(2, 3).transpose(1, 2)
+        cells = functional.pad(cells.reshape(batch, height, width, -1), (0, 0, 1, 1, 1, 1))
         around = torch.cat([cells[:, y : y + height, x : x + width] for y in range(3) for x in range(3)], 3)
         weights = self.weights(functional.relu(self.fine(quarter) + self.coarse(eighth))).permute(0, 2, 3, 1)
         mixed: Tensor = (3 * weights.reshape(-1, 4, 9)).softmax(2) @ around.reshape(batch * height * width, 9, -1)

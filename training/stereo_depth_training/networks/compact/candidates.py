@@ -16,7 +16,8 @@ def voted_surfaces(
 
     A side that gets next to no votes takes its disparity from `otherwise`, if that is given.
     """
-    votes = functional.avg_pool2d(probability * probability, 5, 1, 2)
+    # A GPU keeps a plain square in FP32, lest it underflow. Where the fewest votes do not count, FP16 will do.
+    votes = functional.avg_pool2d(probability * (probability if otherwise is None else probability.abs()), 5, 1, 2)
     ramp = bins.view(1, -1, 1, 1)
 
     def winner(side: Tensor, default: Tensor | None) -> Tensor:

@@ -26,8 +26,15 @@ def correlate(left: Tensor, right: Tensor, bins: int, groups: int, rows: int = 2
     depth, tiles, window = channels // groups, width // _TILE, bins + 2 * _TILE
 
     def lines(features: Tensor) -> Tensor:
-        grouped = features.reshape(batch, height, -1, groups, depth).permute(0, 3, 1, 2, 4)
+        grouped = features.reshape(batch * height // rows, rows, -1, groups, depth).permute(0, 3, 1, 2, 4)
         return unit_length(grouped, 4).to(features.dtype).flatten(0, 2)
+
+    def cells(products: Tensor) -> Tensor:
+        """Of one row of cells in each row."""
+        band = products.reshape(-1, window, _TILE).mT.flatten(1)[:, 2 * _TILE - 1 : -1]
+        band = band.reshape(-1, _TILE, window - 2)[:, :, :bins]
+        parts = band.reshape(-1, groups * rows, width // 2, 2, bins // deep, deep).permute(0, 4, 2, 1, 3, 5)
+        return parts.flatten(1)
 
     # The right view's two phases in turn, from right to left: the order of rising disparity.
     leftwards = torch.arange(width - 1, -1, -1, device=left.device)
@@ -36,12 +43,15 @@ def correlate(left: Tensor, right: Tensor, bins: int, groups: int, rows: int = 2
     first_block = 2 * torch.arange(tiles - 1, -1, -1, device=left.device)
     chosen = first_block[:, None] + torch.arange(window // _TILE, device=left.device)
     windows = blocks.index_select(1, chosen.flatten()).reshape(-1, window, depth)
-    products = lines(left.permute(0, 2, 3, 1)).reshape(-1, _TILE, depth) @ windows.mT
-    band = products.flatten(1)[:, 2 * _TILE - 1 : -1].reshape(-1, _TILE, window - 2)[:, :, :bins]
-    # In two moves, because a CPU runtime is slow at one of more than six dimensions.
-    places = band.reshape(batch, groups, height // rows, rows, width // 2, 2 * bins).permute(0, 2, 4, 1, 3, 5)
-    parts = places.reshape(batch, -1, bins // deep, deep).transpose(1, 2)
-    return parts.reshape(batch, bins // deep, height // rows, width // 2, groups * rows * 2 * deep)
+    products = windows @ lines(left.permute(0, 2, 3, 1)).reshape(-1, _TILE, depth).mT
+    products = products.reshape(batch * height // rows, -1)
+    if torch.onnx.is_in_onnx_export():
+        # A runtime gathers once in a third of the time of these moves. For the gradient it is the other way round.
+        moved = products.index_select(1, cells(torch.arange(products.shape[1]))[0])
+    else:
+        moved = cells(products)
+    planes = moved.reshape(batch, height // rows, bins // deep, -1).transpose(1, 2)
+    return planes.reshape(batch, bins // deep, height // rows, width // 2, groups * rows * 2 * deep)
 
 
 def unfold_cells(cells: Tensor) -> Tensor:
