@@ -33,7 +33,7 @@ def decompress(data: bytes) -> Pixels:
         raise FrameError(f"Its pixels are {image.dtype}; they must be integers of 8 or 16 bits.")
     check_size(image.shape[1], image.shape[0])
     if image.ndim == 3:
-        image = image[..., 0] if image.shape[2] < 3 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+        image = image[..., 0] if image.shape[2] < 3 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
     return np.ascontiguousarray(image)
 
 

@@ -1,5 +1,6 @@
 """The pixels of a sensor_msgs Image or CompressedImage."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import cv2
@@ -47,9 +48,14 @@ _PAGE = 4096  # bytes; capture buffers are often rounded up to one
 
 def decode_pair(left: Any, right: Any | None, depth: BitDepth, bits: int = 0) -> Views:
     """Both views, scaled alike. Without `right`, they lie side by side in `left`."""
-    views = (
-        split_views(_named(left, "side-by-side")) if right is None else (_named(left, "left"), _named(right, "right"))
-    )
+    if right is None:
+        views = split_views(_named(left, "side-by-side"))
+    elif hasattr(right, "encoding"):
+        views = _named(left, "left"), _named(right, "right")
+    else:
+        with ThreadPoolExecutor(1) as helper:  # a JPEG or PNG decoder uses one core
+            other = helper.submit(_named, right, "right")
+            views = _named(left, "left"), other.result()
     first, second = depth.to_bytes(*views, bits=bits)
     return first, second
 

@@ -99,6 +99,9 @@ print(json.dumps(benchmark.run({trivial!r}, "cpu", scale=0.1)))
         assert figures[name]["pairs_sent"] == pairs and figures[name]["clouds_received"] > 0
     assert figures["fast_camera_640x480"]["median_age_in_inference_times"] > 1
     assert figures["first_cloud_640x480_s"] > 0
+    latencies = figures["callback_to_published_ms"]
+    assert {name.partition("_")[0] for name in latencies} == {"rectified", "jpeg", "fisheye"}
+    assert len(latencies) == 6 and min(latencies.values()) > 0
 
 
 def resident_kilobytes(process):

@@ -16,7 +16,7 @@ from stereo_depth_ros.camera.rig import StereoRig
 from stereo_depth_ros.inference.sample import sample_pair
 from stereo_depth_ros.inference.size import GraphSize
 from stereo_depth_ros.ros.benchmark import nodes as benchmark_nodes
-from stereo_depth_ros.ros.camera import StillCamera
+from stereo_depth_ros.ros.camera import NODE_PARAMETERS, Form, StillCamera
 from stereo_depth_ros.ros.child import child, spin_until
 
 _PATIENCE_SECONDS = 1800.0  # the first cloud may wait for an engine build
@@ -26,10 +26,10 @@ _DRAIN_SECONDS = 1.0
 class Testbed:
     """This process is the camera. `ages` has the seconds from each cloud's stamp to the subscriber's receipt."""
 
-    def __init__(self, node: Node, size: tuple[int, int]) -> None:
+    def __init__(self, node: Node, size: tuple[int, int], form: Form) -> None:
         width, height = size
         rig = StereoRig(width, height, 500.0, 500.0, width / 2, height / 2, width / 2, 0.1)
-        self.camera = StillCamera(node, *sample_pair(GraphSize(width, height, 64, 3)), rig)
+        self.camera = StillCamera(node, *sample_pair(GraphSize(width, height, 64, 3)), rig, form)
         self.ages: list[float] = []
         self.process: subprocess.Popen[bytes]
         self.first_cloud_seconds = 0.0
@@ -97,7 +97,9 @@ class Testbed:
 
 
 @contextmanager
-def testbed(namespace: str, size: tuple[int, int], module: str, parameters: Mapping[str, Any]) -> Iterator[Testbed]:
+def testbed(
+    namespace: str, size: tuple[int, int], module: str, parameters: Mapping[str, Any], form: Form = "rectified"
+) -> Iterator[Testbed]:
     """Runs `module` as the node, and yields once its first cloud has come."""
     quiet = ("--log-level", "error")
     # A user's subscriber has no profile of ours. Naming the default transports keeps it from taking one.
@@ -106,12 +108,12 @@ def testbed(namespace: str, size: tuple[int, int], module: str, parameters: Mapp
     with ExitStack() as stack:
         node = Node("camera", namespace=namespace, start_parameter_services=False)
         stack.callback(node.destroy_node)
-        result = Testbed(node, size)
+        result = Testbed(node, size, form)
         role = {"role": "subscriber"}
         result.process = stack.enter_context(child(benchmark_nodes.__name__, namespace, role, quiet, env=plain))
         result.wait(lambda: node.count_publishers(benchmark_nodes.RECEIPTS))
         start = time.monotonic()
-        result.process = stack.enter_context(child(module, namespace, parameters, quiet))
+        result.process = stack.enter_context(child(module, namespace, {**parameters, **NODE_PARAMETERS[form]}, quiet))
         result.stream(10, lambda _: result.ages)
         result.first_cloud_seconds = time.monotonic() - start
         yield result

@@ -15,7 +15,7 @@ LARGE, SMALL = (1280, 720), (640, 480)
 
 
 def run(model: str = "default", backend: str = "auto", scale: float = 1.0) -> dict[str, Any]:
-    """Overhead and delivery with a trivial model; the age of clouds and the start with `model`.
+    """Overhead, delivery and each form of input with a trivial model; the age of clouds and the start with `model`.
 
     `scale` multiplies the number of frames. Everything stays on this machine.
     """
@@ -26,6 +26,7 @@ def run(model: str = "default", backend: str = "auto", scale: float = 1.0) -> di
 
     from stereo_depth_ros.ros.benchmark import nodes as benchmark_nodes
     from stereo_depth_ros.ros.benchmark.processes import testbed
+    from stereo_depth_ros.ros.camera import NODE_PARAMETERS
 
     figures: dict[str, Any] = {}
     try:
@@ -37,6 +38,11 @@ def run(model: str = "default", backend: str = "auto", scale: float = 1.0) -> di
                 figures["delivery_1280x720_15_hz"] = _delivery(ours, 15, round(120 * scale))
             with testbed(f"{namespace}/small", SMALL, NODE, trivial) as ours:
                 figures["delivery_640x480_30_hz"] = _delivery(ours, 30, round(180 * scale))
+            latencies = figures["callback_to_published_ms"] = {}
+            for name, size in (("640x480", SMALL), ("1280x720", LARGE)):
+                for form in NODE_PARAMETERS:
+                    with testbed(f"{namespace}/{form}_{name}", size, NODE, trivial, form) as ours:
+                        latencies[f"{form}_{name}"] = _latency(ours, round(30 * scale))
         with testbed(f"{namespace}/model", SMALL, NODE, {"model": model, "backend": backend}) as ours:
             figures["first_cloud_640x480_s"] = ours.first_cloud_seconds
             figures["fast_camera_640x480"] = _age(ours, max(2, round(15 * scale)))
@@ -61,6 +67,12 @@ def _overhead(ours: Any, bare: Any, frames: int) -> dict[str, Any]:
         "sent_to_subscriber": [1e3 * median(each.ages) for each in (ours, bare)],
     }
     return {name: {"node_ms": node, "bare_ms": least, "ratio": node / least} for name, (node, least) in spans.items()}
+
+
+def _latency(ours: Any, frames: int) -> float:
+    for _ in range(frames):
+        ours.round_trip()
+    return float(ours.report()["latency (ms)"])
 
 
 def _delivery(ours: Any, rate: float, pairs: int) -> dict[str, Any]:
