@@ -13,10 +13,11 @@ from stereo_depth_training.recipe_file import load_recipe
 _CROP_PIXELS = 128 * 384
 _ALWAYS = {
     "name": "adapted",
-    # The labels lie where matching is easy. Reflections and traps bring the hard cases.
+    # The labels lie where matching is easy. Reflections, obstacles and traps bring the hard cases.
     "data.reflections": 0.7,
+    "data.obstacles": 0.5,
     "data.scene_share": 0.35,
-    "data.extra_traps": 0.45,
+    "data.extra_traps": 0.25,
     # That check looks at the strongest slopes, which in a strange camera may be its faults.
     "data.check_matches": False,
     "validation": {},
