@@ -31,3 +31,7 @@ class BackendError(StereoError, RuntimeError):
 
 class FatalBackendError(BackendError):
     """A failure that no retry within this process can fix."""
+
+
+class EngineError(FatalBackendError):
+    """An engine that cannot be built, or is refused. A new process would only spend minutes to fail alike."""

@@ -11,15 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stereo_depth_ros.camera.rig import FAR_DISPARITY, StereoRig
 from stereo_depth_ros.errors import CalibrationError, SettingsError
-from stereo_depth_ros.image.pixels import checked_pair
+from stereo_depth_ros.image.pixels import alike, checked_pair
 from stereo_depth_ros.inference.backends import choose_backend
 from stereo_depth_ros.inference.buffers import BufferPool
 from stereo_depth_ros.inference.model_file import ModelInfo, load_model
@@ -208,14 +206,5 @@ class StereoMatcher:
             for name, dtype in output_types(self._model).items()
             if confidence or name != "confidence"
         }
-        compiled.runner.run(graph_inputs(*_alike(left, right), calibration), planes)
+        compiled.runner.run(graph_inputs(*alike(*checked_pair(left, right)), calibration), planes)
         return planes | {"valid": planes["valid"].view(np.bool_)}
-
-
-def _alike(left: NDArray[Any], right: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Colour can only be compared with colour: beside a grey image, the other turns grey too."""
-    if left.size > right.size:
-        return cv2.cvtColor(left, cv2.COLOR_RGB2GRAY), right
-    if left.size < right.size:
-        return left, cv2.cvtColor(right, cv2.COLOR_RGB2GRAY)
-    return left, right

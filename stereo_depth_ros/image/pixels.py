@@ -61,3 +61,8 @@ def split_views(image: Pixels) -> tuple[Pixels, Pixels]:
     if odd:
         raise FrameError(f"A side-by-side frame must have an even width, not {image.shape[1]}.")
     return np.ascontiguousarray(image[:, :half]), np.ascontiguousarray(image[:, half:])
+
+
+def alike(left: Image, right: Image) -> Views:
+    """Colour can only be compared with colour: beside a grey image, the other turns grey too."""
+    return (left, right) if left.ndim == right.ndim else (to_grey(left), to_grey(right))

@@ -44,12 +44,12 @@ def graph_inputs(left: NDArray[np.uint8], right: NDArray[np.uint8], calibration:
     shape = (1, *left.shape[:2], -1)
     return {
         LEFT: np.ascontiguousarray(left).reshape(shape),
-        RIGHT: np.ascontiguousarray(_shifted(right, int(calibration.shift))).reshape(shape),
+        RIGHT: np.ascontiguousarray(shifted(right, int(calibration.shift))).reshape(shape),
         CALIBRATION: np.array(calibration, np.float32),
     }
 
 
-def _shifted(image: NDArray[np.uint8], shift: int) -> NDArray[Any]:
+def shifted(image: NDArray[np.uint8], shift: int) -> NDArray[Any]:
     """The edge repeats into the gap. Most rigs need no shift, and the graph would pay for one in every frame."""
     if not shift:
         return image

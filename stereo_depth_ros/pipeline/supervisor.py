@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from stereo_depth_ros.errors import BackendError, FatalBackendError
+from stereo_depth_ros.errors import BackendError, EngineError, FatalBackendError
 from stereo_depth_ros.matcher import StereoMatcher
 from stereo_depth_ros.settings import Settings
 
@@ -29,9 +29,12 @@ class Supervisor:
         self._failures = 0
         self._retry_at = 0.0
         self._fault = ""
+        self._has_no_engine = False
 
     def run(self, job: Callable[[StereoMatcher], T]) -> T:
         """Raises BackendError on a failure and in the pause after it, and FatalBackendError when no retry is left."""
+        if self._has_no_engine:
+            raise EngineError(self._fault)
         if time.monotonic() < self._retry_at:
             raise BackendError(self._fault)
         try:
@@ -40,6 +43,9 @@ class Supervisor:
         except BackendError as error:
             self.close()
             fault = f"The {self.backend} backend failed: {str(error).rstrip('.')}."
+            if isinstance(error, EngineError):
+                self._has_no_engine, self._fault = True, fault
+                raise EngineError(fault) from error
             if isinstance(error, FatalBackendError):
                 raise FatalBackendError(fault) from error
             if self._failures == len(PAUSES):

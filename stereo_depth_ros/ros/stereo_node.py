@@ -9,7 +9,14 @@ import numpy as np
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from stereo_depth_ros.errors import BackendError, CalibrationError, FatalBackendError, FrameError, StereoError
+from stereo_depth_ros.errors import (
+    BackendError,
+    CalibrationError,
+    EngineError,
+    FatalBackendError,
+    FrameError,
+    StereoError,
+)
 from stereo_depth_ros.messages.outputs import CONFIDENCE, LABELS
 from stereo_depth_ros.pipeline import Frame, Pipeline
 from stereo_depth_ros.ros.diagnostics import Diagnostics
@@ -120,7 +127,8 @@ class StereoDepthNode(Node):  # type: ignore[misc]
                 self._pipeline.inspect(pair)
         except BackendError as error:
             self._refuse("backend", error)  # a fault of its own, which an inspection does not end
-            if isinstance(error, FatalBackendError):
+            # A node that ended would be restarted, and would build the same engine again, without end.
+            if isinstance(error, FatalBackendError) and not isinstance(error, EngineError):
                 raise
         except Exception as error:
             self._refuse("pair", error, dropped=bool(topics))

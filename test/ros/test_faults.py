@@ -8,6 +8,7 @@ pytest.importorskip("rclpy")
 from sensor_msgs.msg import CompressedImage, Image
 
 from stereo_depth_ros import StereoMatcher
+from stereo_depth_ros.errors import BackendError
 from test import wall
 from test.inference.conftest import fakes, gpu, machine  # noqa: F401
 from test.ros.probe import VIEWS, depth_of, values_of
@@ -120,6 +121,23 @@ def test_a_failing_gpu_is_retried_and_the_node_goes_on(probe, gpu, fakes, tmp_pa
     gpu.cuda.failing = {}
     probe.stream_until(lambda: probe.clouds)
     assert depth_of(probe.clouds[0]) == pytest.approx(2)
+
+
+def test_a_failed_build_is_reported_and_neither_repeated_nor_ends_the_node(probe, gpu, tmp_path, monkeypatch):  # noqa: F811
+    builds = []
+
+    def build(*_):
+        builds.append(1)
+        raise BackendError("no kernel fits")
+
+    monkeypatch.setenv("STEREO_DEPTH_CACHE", str(tmp_path))
+    monkeypatch.setattr("stereo_depth_ros.inference.tensorrt.builder.Builder.build", build)
+    probe.camera()
+    probe.listen()
+    probe.start(backend="tensorrt")
+    assert probe.status("no kernel fits", probe.send_frame).level == b"\2"
+    probe.stream_until(lambda: int(values_of(probe.statuses[-1])["dropped: backend failure"]) > 5)
+    assert len(builds) == 1 and not probe.clouds
 
 
 def test_a_bug_is_named_as_one_and_costs_one_pair(probe, monkeypatch):

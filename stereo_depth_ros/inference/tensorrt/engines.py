@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stereo_depth_ros.errors import BackendError, DataError, FatalBackendError
+from stereo_depth_ros.errors import BackendError, DataError, EngineError
 from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.graph.folding import fold
 from stereo_depth_ros.inference.graph.gpu import for_gpu
@@ -81,7 +81,7 @@ class Engines:
             try:
                 return self._start(entry, engine, model, size), engine
             except UnloadableEngineError as error:
-                raise FatalBackendError(str(error)) from error
+                raise EngineError(str(error)) from error
 
     def _start(self, entry: CacheEntry, engine: Cached, model: Model, size: GraphSize) -> GpuRunner:
         assert self._device is not None
@@ -96,7 +96,7 @@ class Engines:
                 try:
                     check_engine(runner, model, size)
                 except EngineRefusedError as error:
-                    raise FatalBackendError(f"{error}{self._keep_evidence(entry, error)}") from error
+                    raise EngineError(f"{error}{self._keep_evidence(entry, error)}") from error
                 self._log("The engine agrees with the CPU runtime")
                 self._store(entry, engine._replace(checked=True))
             unless_sound.pop_all()
@@ -111,7 +111,7 @@ class Engines:
         try:
             engine = Cached(builder.build(graph, self._log))
         except BackendError as error:
-            raise FatalBackendError(str(error)) from error  # another try would take as long, and end alike
+            raise EngineError(str(error)) from error
         finally:
             if builder.timings:
                 self._store(timed, Cached(builder.timings))

@@ -1,5 +1,6 @@
 import json
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ import torch
 from stereo_depth_training.adaptation.budget import Budget
 from stereo_depth_training.adaptation.initial import load_initial
 from stereo_depth_training.adaptation.preparation import Prepared
+from stereo_depth_training.adaptation.recipe import check_changes
+from stereo_depth_training.adaptation.run import Request, _job, _train
 from stereo_depth_training.adaptation.threshold import THRESHOLDS, pick
 from stereo_depth_training.adaptation.workspace import Workspace
 from stereo_depth_training.checkpoint import load_checkpoint
@@ -15,11 +18,12 @@ from stereo_depth_training.trainer.step import TrainStep
 from typer.testing import CliRunner
 
 from stereo_depth_ros import StereoMatcher
-from stereo_depth_ros.errors import DataError
+from stereo_depth_ros.errors import DataError, SettingsError
 from stereo_depth_ros.inference.model_file import SHIPPED
+from stereo_depth_ros.settings import Settings
 from test import wall
 from test.evaluation.recordings import record, stereo
-from test.training.runs import stereo_train
+from test.training.runs import stereo_train, tiny
 
 
 def test_from_a_bag_to_a_model_with_a_stop_on_the_way(tmp_path, monkeypatch):
@@ -52,6 +56,31 @@ def test_from_a_bag_to_a_model_with_a_stop_on_the_way(tmp_path, monkeypatch):
     assert stereo_train(*command) == printed
     with pytest.raises(DataError, match="another initial model"):
         stereo_train(*command, "--initial", out / "model.onnx")
+
+
+def test_a_calibration_that_is_written_again_makes_another_job(tmp_path):
+    file, initial = tmp_path / "camchain.yaml", load_checkpoint("fast")
+    request, jobs = Request(tmp_path / "bag", tmp_path / "out", settings=Settings(calibration_file=str(file))), []
+    for text in ("fx: 400", "fx: 400", "fx: 401"):
+        file.write_text(text)
+        jobs.append(_job(request, initial))
+    assert jobs[0] == jobs[1] != jobs[2]
+
+
+def test_a_run_that_cannot_go_on_starts_again_only_with_overwrite(tmp_path):
+    request, moved = Request(tmp_path, tmp_path, device="cpu"), tiny(seed=1, schedule={"steps": 2})
+    _train(request, tiny(schedule={"steps": 1}), tmp_path)
+    with pytest.raises(DataError, match="--overwrite starts it again"):
+        _train(request, moved, tmp_path)
+    assert load_checkpoint(tmp_path).step == 1
+    _train(replace(request, overwrite=True), moved, tmp_path)
+    assert load_checkpoint(tmp_path).recipe.seed == 1
+
+
+def test_changes_are_checked_against_the_schedule_in_minutes():
+    check_changes(["schedule.minutes=5"])
+    with pytest.raises(SettingsError, match="either steps or epochs or minutes"):
+        check_changes(["schedule.steps=500"])
 
 
 @pytest.mark.parametrize("name", ["default", "fast"])

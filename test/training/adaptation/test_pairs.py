@@ -10,7 +10,7 @@ from stereo_depth_ros.errors import DataError
 from stereo_depth_ros.replay.options import ReplayOptions
 from stereo_depth_ros.settings import Settings
 from test import wall
-from test.evaluation.recordings import START, lidar, link, record, stereo
+from test.evaluation.recordings import START, lidar, link, plain, record, stereo
 
 
 @contextmanager
@@ -39,6 +39,14 @@ def test_pairs_span_the_bag_and_its_end_is_held_out(tmp_path, storage, listed, m
     with picking(record(tmp_path / "bag", [*stereo(25), later], storage)) as picker:
         assert seconds(picker.varied(lambda: False)) == [0.0, 1.6, 0.8]
         assert seconds(picker.held_out()) == [2.0, 2.1, 2.2, 2.3, 2.4]
+
+
+def test_beside_a_grey_view_a_colour_one_turns_grey(tmp_path):
+    rows = list(stereo(6))
+    for index, (*_, fields) in enumerate(row for row in rows if row[0] == "/right/image_rect"):
+        fields |= plain(wall.image_message(wall.wall(seed=index)[1], "mono8", START + index / 10))
+    sample = first_pair(record(tmp_path / "bag", rows))
+    assert sample.left.ndim == sample.right.ndim == 2 and mismatch(sample, wall.DISPARITY) < 1
 
 
 def test_a_stop_gives_one_pair_and_darkness_none(tmp_path):

@@ -19,7 +19,8 @@ from stereo_depth_ros.evaluation.datasets import StereoSample
 from stereo_depth_ros.evaluation.metrics import Map
 from stereo_depth_ros.evaluation.reprojection import resample
 from stereo_depth_ros.evaluation.verdict import FEWEST_PAIRS
-from stereo_depth_ros.image.pixels import Image, check_same_size, check_size, to_grey
+from stereo_depth_ros.image.pixels import Image, alike, check_same_size, check_size, to_grey
+from stereo_depth_ros.inference.runner import shifted
 from stereo_depth_ros.pipeline.filters import ViewFilter
 from stereo_depth_ros.pipeline.window import Window
 from stereo_depth_ros.settings import Settings
@@ -151,7 +152,7 @@ class PairPicker:
         truth = shot.truth(rectifier.rig)
         if truth is not None:
             truth = resample(truth, rectifier.rig, window.rig) if np.isfinite(truth).any() else None
-        left, right = map(window, aligned.views)
+        left, right = alike(*map(window, aligned.views))
         sample = StereoSample(left, right, truth, rig=window.rig if shot.calibration else None)
         return PreparedPair(name, sample, window.disparity_range, ViewFilter(window, *aligned.seen, None))
 
@@ -159,7 +160,7 @@ class PairPicker:
 def from_infinity(sample: StereoSample) -> tuple[StereoSample, int]:
     """The right view moved as the matcher moves it, so that no disparity is negative; and by how many columns."""
     shift = int(np.floor(sample.rig.offset + 1e-4)) if sample.rig else 0
-    right = sample.right.take(np.arange(sample.right.shape[1]) - shift, axis=1, mode="clip")
+    right = shifted(sample.right, shift)
     truth = None if sample.truth is None else sample.truth - np.float32(shift)
     return replace(sample, right=right, truth=truth, rig=None), shift
 

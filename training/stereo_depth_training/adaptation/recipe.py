@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from stereo_depth_ros.inference.size import round_up
 from stereo_depth_training.checkpoint import load_checkpoint
@@ -38,7 +39,16 @@ def make_recipe(weights: Path, pairs: Path, largest_disparity: float, seconds: f
         "data.datasets": [{"path": str(pairs.resolve())}],
         "data.pictures": str(pairs.resolve() / "left"),
         "data.crops": [{"height": height, "width": width, "disparity_range": searched}],
-        "schedule": {"minutes": round(seconds / 60, 4), "warmup": 20},
     }
+    return _changed(entries, seconds, changes)
+
+
+def check_changes(changes: Sequence[str]) -> None:
+    """Raises what `make_recipe` would, before the labelling."""
+    _changed(_ALWAYS, 60, changes)
+
+
+def _changed(entries: dict[str, Any], seconds: float, changes: Sequence[str]) -> Recipe:
+    entries = entries | {"schedule": {"minutes": round(seconds / 60, 4), "warmup": 20}}
     own = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in entries.items()]
     return load_recipe("fine-tune", [*own, *changes])

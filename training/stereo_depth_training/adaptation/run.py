@@ -24,13 +24,13 @@ from stereo_depth_training.adaptation.budget import Budget
 from stereo_depth_training.adaptation.initial import load_initial
 from stereo_depth_training.adaptation.pairs import PairPicker, from_infinity
 from stereo_depth_training.adaptation.preparation import TRAINING, Prepared, load_held_out, prepare
-from stereo_depth_training.adaptation.recipe import make_recipe
+from stereo_depth_training.adaptation.recipe import check_changes, make_recipe
 from stereo_depth_training.adaptation.recording import open_recording
 from stereo_depth_training.adaptation.threshold import choose_threshold
 from stereo_depth_training.adaptation.workspace import FOLDER, MODEL, RESULTS, Workspace
 from stereo_depth_training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from stereo_depth_training.export import export
-from stereo_depth_training.recipe_file import load_recipe
+from stereo_depth_training.recipe import Recipe
 from stereo_depth_training.trainer import train
 from stereo_depth_training.trainer.distributed import choose_device
 
@@ -75,7 +75,7 @@ def adapt(request: Request, started: float) -> dict[str, Any]:
         recipe = make_recipe(
             folder / _OLD_WEIGHTS, folder / TRAINING, prepared.largest_disparity, seconds, request.changes
         )
-        train(recipe, folder / _RUN, device=request.device)
+        _train(request, recipe, folder / _RUN)
         spent = min(time.monotonic() - started, state["seconds"] + seconds + budget.start_up(prepared))
         summary = _finish(request, initial, folder, prepared, time.monotonic() + request.seconds - spent)
         workspace.update(finished=request.seconds)
@@ -92,7 +92,7 @@ def _check(request: Request) -> None:
     if source.is_relative_to(out / FOLDER) or (is_folder_of_pairs(source) and out.is_relative_to(source)):
         raise DataError(f"The pairs of {request.source} would mix with those in {request.out}. Choose another --out.")
     choose_device(request.device)
-    load_recipe("fine-tune", request.changes)
+    check_changes(request.changes)
 
 
 def _job(request: Request, initial: Checkpoint) -> dict[str, Any]:
@@ -102,12 +102,30 @@ def _job(request: Request, initial: Checkpoint) -> dict[str, Any]:
     return {
         "recording": [str(source), size],
         "initial model": hashlib.sha256(save(initial.weights)).hexdigest(),
-        "calibration": [settings.calibration_file, settings.baseline, options.rectify],
+        "calibration": [_digest(settings.calibration_paths), settings.baseline, options.rectify],
         "choice of topics": [options.topics, options.truth, options.truth_tolerance, settings.side_by_side],
         "time span": [options.start, options.end],
         "scale or range": [settings.scale, settings.disparity_range],
         "recipe": request.changes,
     }
+
+
+def _digest(paths: Sequence[Path]) -> str:
+    """Of these files, and of those in these folders. A user who calibrates again keeps the names."""
+    files = (file for path in paths for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path]))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()
+
+
+def _train(request: Request, recipe: Recipe, run: Path) -> None:
+    try:
+        train(recipe, run, device=request.device)
+    except DataError as error:
+        if not (run / FILE_NAME).exists():
+            raise
+        if not request.overwrite:
+            raise DataError(f"The training cannot go on; --overwrite starts it again. The reason: {error}") from error
+        (run / FILE_NAME).unlink()
+        train(recipe, run, device=request.device)
 
 
 def _prepare(

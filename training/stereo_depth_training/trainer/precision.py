@@ -53,7 +53,7 @@ def _across_planes(layer: nn.Conv2d | nn.Conv3d | nn.ConvTranspose3d, volume: Te
     rows = volume.movedim(1, -1).flatten(2, 3).movedim(-1, 1)
     weight, padding, dilation = layer.weight.squeeze(4), layer.padding[:2], layer.dilation[:2]
     result = functional.conv2d(rows, weight, layer.bias, 1, padding, dilation, layer.groups)
-    return result.movedim(1, -1).unflatten(2, volume.shape[3:]).movedim(-1, 1)
+    return torch.unflatten(result.movedim(1, -1), 2, volume.shape[3:]).movedim(-1, 1)
 
 
 def _in_fp32_if_thin(convolve: Callable[[Tensor], Tensor], volume: Tensor) -> Tensor:
