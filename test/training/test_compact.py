@@ -7,10 +7,10 @@ from stereo_depth_training.muon import Muon
 from stereo_depth_training.networks import build_network
 from stereo_depth_training.networks.compact.aggregation import CrossCheck
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
-from stereo_depth_training.networks.compact.layers import unit_length
+from stereo_depth_training.networks.compact.layers import halved, unit_length
 from stereo_depth_training.networks.compact.objective import choice_loss, estimate_loss, surfaces_nearby
-from stereo_depth_training.networks.compact.rails import rail_mask
 from stereo_depth_training.networks.compact.refinement import Choice, upsample_surfaces
+from stereo_depth_training.networks.compact.strips import missed_pole_mask, rail_mask
 from stereo_depth_training.networks.compact.tolerance import Tolerance
 from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfold_cells
 from torch.nn import functional
@@ -117,10 +117,25 @@ def test_the_estimate_is_sharpened_only_where_it_is_nearly_right():
     assert estimate.grad.sign().flatten().tolist() == [1, -1, 0, 0]
 
 
+def half_grey(image):
+    return halved(torch.from_numpy(image).permute(2, 0, 1)[None].float()).mean(1, keepdim=True)
+
+
+@pytest.mark.parametrize(("width", "tone", "contrast"), [(6, 125, 0.2), (8, 110, 1)])
+def test_a_plain_pole_is_masked_only_where_it_got_the_walls_disparity(width, tone, contrast):
+    left, _, truth, pole = traps.poles(width, tone, contrast=contrast)
+    right = functional.max_pool2d(torch.from_numpy(truth)[None, None].float(), 2)
+    missed, found = (
+        missed_pole_mask(half_grey(left), disparity)[0, 0].numpy().repeat(8, 0).repeat(2, 1)
+        for disparity in (torch.full_like(right, 6), right)
+    )
+    assert missed[pole].mean() > 0.95 and missed[~pole].mean() < 0.03 and not found[pole].any()
+
+
 @pytest.mark.parametrize(("thickness", "tone", "contrast"), [(6, 200, 1), (12, 128, 0.2), (22, 40, 0.5)])
 def test_a_plain_level_rail_is_found_and_the_wall_around_it_is_not(thickness, tone, contrast):
     left, _, _, rail = traps.rail(thickness, tone, contrast=contrast)
-    found = rail_mask(torch.from_numpy(left).permute(2, 0, 1)[None].float())[0, 0].numpy().repeat(2, 0).repeat(8, 1)
+    found = rail_mask(half_grey(left))[0, 0].numpy().repeat(2, 0).repeat(8, 1)
     assert found[rail].mean() > 0.95 and found[~rail].mean() < 0.07
 
 

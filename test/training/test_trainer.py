@@ -84,7 +84,7 @@ def test_an_average_of_the_weights_is_what_is_stored_and_leaves_the_training_as_
     train(tiny(optimizer={"average": 100}), tmp_path / "averaged")
     averaged, mean = load_checkpoint(tmp_path / "averaged"), 1.0
     for step, latest in enumerate(history, 1):
-        mean += (latest - mean) / (1 + step / 10)
+        mean += (latest - mean) / (1 + step / 3)
     assert averaged.optimizer["sharpness.latest"].item() == history[-1]
     assert averaged.weights["sharpness"].item() == pytest.approx(mean, abs=1e-6) != history[-1]
 

@@ -18,7 +18,7 @@ data:
   gpu_batch_size: 32
   tiles: 1024
   obstacles: 0.35
-optimizer: {kind: muon, rate: 0.0008, weight_decay: 0.03, clip: 1, average: 800}
+optimizer: {kind: muon, rate: 0.0008, weight_decay: 0.03, clip: 1, average: 4000}
 schedule: {steps: 130000, warmup: 100, decay: 104000}
 log_every: 500
 checkpoint_every: 500

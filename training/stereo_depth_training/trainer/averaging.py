@@ -12,7 +12,7 @@ MOMENT = "latest"
 
 class WeightAverage:
     def __init__(self, weights: Mapping[str, Tensor], horizon: int) -> None:
-        """It reaches back about `horizon` steps, or a tenth of the run so far. With 0 it does nothing."""
+        """It reaches back about `horizon` steps, or a third of the run so far. With 0 it does nothing."""
         self._horizon, self._steps = horizon, 0
         self._weights = {name: weight.detach() for name, weight in weights.items() if horizon}
         self._means = {name: weight.clone() for name, weight in self._weights.items()}
@@ -20,7 +20,7 @@ class WeightAverage:
     def update(self) -> None:
         self._steps += 1
         if self._horizon:
-            share = 1 / min(self._horizon, 1 + self._steps / 10)
+            share = 1 / min(self._horizon, 1 + self._steps / 3)
             torch._foreach_lerp_(list(self._means.values()), list(self._weights.values()), share)
 
     @contextmanager

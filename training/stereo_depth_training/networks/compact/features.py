@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stereo_depth_training.networks.compact.layers import conv2d, damped, doubled, residual2d, unit_length
+from stereo_depth_training.networks.compact.layers import conv2d, damped, doubled, halved, residual2d, unit_length
 
 _LEAK = 0.1
 
@@ -81,8 +81,7 @@ class LeanEncoder(_Pyramid):
         self.detail = conv2d(c4, detail, 1)
 
     def forward(self, left: Tensor, right: Tensor) -> Features:
-        halved = (functional.interpolate(view, scale_factor=0.5, mode="bilinear") for view in (left, right))
-        half, contrast = zip(*map(_normalised, halved), strict=True)
+        half, contrast = zip(_normalised(halved(left)), _normalised(halved(right)), strict=True)
         quarters = self._quarters(*half)
         return self._features(list(contrast), [self.detail(view) for view in quarters[:2]], half[0], quarters)
 

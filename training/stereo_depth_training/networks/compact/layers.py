@@ -57,6 +57,10 @@ def doubled(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0)
 
 
+def halved(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=0.5, mode="bilinear")
+
+
 def unit_length(x: Tensor, dim: int) -> Tensor:
     """The epsilon is large enough for FP16, and lets a blank patch have a short vector, which matches nothing well."""
     return x * torch.rsqrt((x * x).sum(dim, keepdim=True) + 0.01)

@@ -16,8 +16,16 @@ from stereo_depth_training.networks.compact import objective
 from stereo_depth_training.networks.compact.aggregation import GuidedUpsampling, Hourglass
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
 from stereo_depth_training.networks.compact.features import Encoder, Features, LeanEncoder
-from stereo_depth_training.networks.compact.layers import Residual, conv2d, conv3d, damped, doubled, residual2d, zeroed
-from stereo_depth_training.networks.compact.rails import rail_mask
+from stereo_depth_training.networks.compact.layers import (
+    Residual,
+    conv2d,
+    conv3d,
+    damped,
+    doubled,
+    halved,
+    residual2d,
+    zeroed,
+)
 from stereo_depth_training.networks.compact.refinement import (
     Choice,
     Coarse,
@@ -25,6 +33,7 @@ from stereo_depth_training.networks.compact.refinement import (
     Refinement,
     upsample_surfaces,
 )
+from stereo_depth_training.networks.compact.strips import missed_pole_mask, rail_mask
 from stereo_depth_training.networks.compact.tolerance import Tolerance
 from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfold_cells
 from stereo_depth_training.networks.layers import scaled
@@ -74,6 +83,10 @@ class _RefinedNetwork(StereoNetwork):
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         """The left view's context for the first refinement, and for the second."""
 
+    @abstractmethod
+    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
+        """Of the size of the second refinement's `disparity`: 0 on the plain strips that get no answer, or else 1."""
+
     def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """From revision 1 to 2, new layers and the new clue start with no effect, and reshaped layers start afresh.
 
@@ -91,8 +104,7 @@ class _RefinedNetwork(StereoNetwork):
         stages = self._run(left, right, bins, estimator)
         disparity, confidence = self._chosen(stages.second, estimator)
         if self._revision > 1:
-            growth = 2 / self.second.scale
-            confidence = confidence * functional.interpolate(1 - rail_mask(left), scale_factor=(growth, 4 * growth))
+            confidence = confidence * self._off_strips(left, disparity)
         if self.second.scale > 1:
             disparity, confidence = functional.pixel_shuffle(upsample_surfaces(disparity), 2), doubled(confidence)
         return Prediction(disparity.clamp(min=0.0), confidence, stages.volume.probability, bins)
@@ -175,6 +187,10 @@ class CompactNetwork(_RefinedNetwork):
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         return features.quarter, features.half
 
+    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
+        grey = functional.avg_pool2d(left.mean(1, keepdim=True), 2)
+        return _outside(rail_mask(grey), 2, 8)
+
 
 class LeanNetwork(_RefinedNetwork):
     """A fifth of the work: fewer channels, and a distribution at 1/8, refined to 1/4 and to 1/2."""
@@ -208,6 +224,14 @@ class LeanNetwork(_RefinedNetwork):
 
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         return features.eighth, features.quarter
+
+    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
+        grey = halved(left).mean(1, keepdim=True)  # the encoder's own, which a runtime computes once
+        return _outside(rail_mask(grey), 1, 4) * _outside(missed_pole_mask(grey, disparity), 4, 1)
+
+
+def _outside(mask: Tensor, taller: float, wider: float) -> Tensor:
+    return functional.interpolate(1 - mask, scale_factor=(taller, wider))
 
 
 def _expected(cells: Tensor, probability: Tensor, deep: int = 4) -> Tensor:
