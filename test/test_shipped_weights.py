@@ -91,19 +91,24 @@ TRAPS = {
     "dark poles": lambda: traps.poles(8, 40),
     "plain fence": traps.fence,
     "wide fence": lambda: traps.fence(48, 20),
+    "fine fence": lambda: traps.fence(12, 6, 128, 30),
+    "fence before a faint wall": lambda: traps.fence(32, 5, 230, 45, contrast=0.3),
+    "piece of fence": lambda: traps.before(
+        traps.wall(3), 5, lambda x: (x % 32 < 13) & (x // 192 == 1), lambda x: 200, 40
+    ),
+    "poles of a faint wall's tone": lambda: traps.poles(6, 125, contrast=0.3),
+    "corrugated wall": traps.ribs,
+    "finely corrugated wall": lambda: traps.ribs(10, depth=15),
     "small tiles": lambda: traps.tiles(12),
     "large tiles": lambda: traps.tiles(50),
     "white sky": traps.sky,
     "blue sky": lambda: traps.sky((140, 180, 240), 40),
     "black borders": traps.border,
 }
-NOT_YET = {("default", "plain fence"), ("fast", "plain fence"), ("fast", "blue sky")}
 
 
 @pytest.mark.parametrize("case", TRAPS)
-def test_at_most_a_tenth_of_a_trap_is_published_at_a_wrong_depth(matcher, case, request):
-    if (matcher.info.name, case) in NOT_YET:
-        request.applymarker(pytest.mark.xfail(reason="see 'Where it fails' in the model card", strict=True))
+def test_at_most_a_tenth_of_a_trap_is_published_at_a_wrong_depth(matcher, case):
     left, right, truth, trap = TRAPS[case]()
     assert traps.wrong_share(matcher.match(left, right), truth, trap) <= 0.1
 

@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 from stereo_depth_ros.inference.size import GraphSize
 
 _BOARDS, _RODS = 14, 10
-_RAIL, _RAIL_PERIOD = 6, 50
+_STRIP, _RAIL_PERIOD, _STRIPE_PERIOD = 6, 50, 48
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """Slanted boards and thin rods before a slanted wall, over the whole range, behind plain rails. Always the same."""
+    """Slanted boards and thin rods before a slanted wall, over the whole range. Always the same.
+
+    Plain rails run across all, and the wall has plain stripes, so that a network's masks have something to find.
+    """
     random = np.random.default_rng(0)
     outlines, planes = _surfaces(size, random)
     texture = _texture(size.channels, random)
@@ -31,7 +34,8 @@ def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
             (place + origin[nearest]) % len(texture) for place, origin in zip((in_left, rows), origins.T, strict=True)
         )
         image = cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-        image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _RAIL] = 128
+        image[(nearest == 0) & (in_left % _STRIPE_PERIOD < 2 * _STRIP)] = 128
+        image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _STRIP] = 128
         return image
 
     return view(0), view(1)

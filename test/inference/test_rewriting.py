@@ -103,6 +103,8 @@ def count(graph, operator):
         (cpu.stretching, "Resize", 0, lambda op, x: repeated(op, conv(op, x, 1), (2, 8))),
         (cpu.stretching, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 1), (1.5, 2))),
         (cpu.stretching, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 1), rounding="ceil")),
+        (gpu.expansion, "Resize", 0, lambda op, x: repeated(op, conv(op, x, 1), (8, 2))),
+        (gpu.expansion, "Resize", 1, lambda op, x: repeated(op, conv(op, x, 2))),
         (cpu.tanh_by_sigmoid, "Tanh", 0, lambda op, x: op("Tanh", conv(op, x, 4))),
         (cpu.halving, "Resize", 0, resize),
         (cpu.halving, "Resize", 1, lambda op, x: resize(op, x, "align_corners")),

@@ -8,9 +8,9 @@ from stereo_depth_training.networks import build_network
 from stereo_depth_training.networks.compact.aggregation import CrossCheck
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
 from stereo_depth_training.networks.compact.layers import halved, unit_length
+from stereo_depth_training.networks.compact.masks import missed_pole_mask, rail_mask, veil_mask
 from stereo_depth_training.networks.compact.objective import choice_loss, estimate_loss, surfaces_nearby
 from stereo_depth_training.networks.compact.refinement import Choice, upsample_surfaces
-from stereo_depth_training.networks.compact.strips import missed_pole_mask, rail_mask
 from stereo_depth_training.networks.compact.tolerance import Tolerance
 from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfold_cells
 from torch.nn import functional
@@ -130,6 +130,13 @@ def test_a_plain_pole_is_masked_only_where_it_got_the_walls_disparity(width, ton
         for disparity in (torch.full_like(right, 6), right)
     )
     assert missed[pole].mean() > 0.95 and missed[~pole].mean() < 0.03 and not found[pole].any()
+
+
+def test_a_pixel_between_two_surfaces_is_masked_but_no_edge_and_no_steep_floor():
+    rows, columns = torch.meshgrid(torch.arange(24.0), torch.arange(24.0), indexing="ij")
+    edge, floor = 8 + 2.0 * (columns >= 12), 3 + 0.8 * rows
+    assert not veil_mask(edge[None, None]).any() and not veil_mask(floor[None, None])[..., 3:-3, :].any()
+    assert torch.equal(veil_mask(torch.where(columns == 11, 8.5, edge)[None, None])[0, 0], (columns == 11).float())
 
 
 @pytest.mark.parametrize(("thickness", "tone", "contrast"), [(6, 200, 1), (12, 128, 0.2), (22, 40, 0.5)])

@@ -8,7 +8,7 @@ from onnx import NodeProto
 from stereo_depth_ros.inference.graph.folding import StaticGraph, attributes_of
 from stereo_depth_ros.inference.graph.int8 import to_int8
 from stereo_depth_ros.inference.graph.pointwise import scaled_weights
-from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats_pixels, rewrite
+from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats, rewrite
 from stereo_depth_ros.inference.graph.sampling import RUN, interleaved_grid
 from stereo_depth_ros.inference.model_file import InputRange
 
@@ -32,14 +32,12 @@ def tanh_by_sigmoid(op: Rewriter, node: NodeProto) -> str | None:
 
 def stretching(op: Rewriter, node: NodeProto) -> str | None:
     """OpenVINO repeats the pixels of a single plane one by one. A gather and whole rows are ten times faster."""
-    if not repeats_pixels(node):
+    if not (factors := repeats(op.source, node)) or op.source.shape(node.input[0])[:2] != (1, 1):
         return None
-    (*planes, height, width), shape = op.source.shape(node.input[0]), op.source.shape(node.output[0])
-    if planes != [1, 1] or shape[:2] != (1, 1) or shape[2] % height or shape[3] % width:
-        return None
-    columns = op.constant(np.arange(width).repeat(shape[3] // width), np.int32)
+    *_, height, width = op.source.shape(node.input[0])
+    columns = op.constant(np.arange(width).repeat(factors[1]), np.int32)
     rows = op("Gather", op.reshape(node.input[0], height, width), columns, axis=1)
-    return op.reshape(op("Concat", *[rows] * (shape[2] // height), axis=1), *shape)
+    return op.reshape(op("Concat", *[rows] * factors[0], axis=1), *op.source.shape(node.output[0]))
 
 
 def flat_gather(op: Rewriter, node: NodeProto) -> str | None:

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import NodeProto
 
 from stereo_depth_ros.inference.graph.folding import StaticGraph
-from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats_pixels
+from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats
 
 
 def merged_heads(op: Rewriter, node: NodeProto) -> str | None:
@@ -41,11 +41,8 @@ def merged_sum(op: Rewriter, node: NodeProto) -> str | None:
 
 def doubling_convolution(op: Rewriter, node: NodeProto) -> str | None:
     """A 1×1 convolution whose pixels are then repeated is a transposed one, which writes only the large result."""
-    small = op.origin(node.input[0]) if repeats_pixels(node) else NodeProto()
+    small = op.origin(node.input[0]) if repeats(op.source, node) == (2, 2) else NodeProto()
     if not is_pointwise(op.source, small) or len(op.readers[small.output[0]]) > 1:
-        return None
-    batch, channels, *sides = op.source.shape(small.output[0])
-    if len(sides) != 2 or op.source.shape(node.output[0]) != (batch, channels, 2 * sides[0], 2 * sides[1]):
         return None
     weight = np.tile(op.source.constants[small.input[1]].swapaxes(0, 1), (2, 2))
     return op("ConvTranspose", small.input[0], op.constant(weight), small.input[2], strides=[2, 2])

@@ -67,10 +67,15 @@ class Rewriter:
         return f"rewritten/{kind}_{len(self.graph.tensors)}"
 
 
-def repeats_pixels(node: NodeProto) -> bool:
-    """Whether it is torch's nearest-neighbour resizing."""
+def repeats(graph: StaticGraph, node: NodeProto) -> tuple[int, int] | None:
+    """How often torch's nearest-neighbour resizing repeats each row and column of an image; None for other nodes."""
     usual = {"mode": b"nearest", "nearest_mode": b"floor", "coordinate_transformation_mode": b"asymmetric"}
-    return node.op_type == "Resize" and usual.items() <= attributes_of(node).items()
+    if node.op_type != "Resize" or not usual.items() <= attributes_of(node).items():
+        return None
+    small, large = graph.shape(node.input[0]), graph.shape(node.output[0])
+    if len(small) != 4 or small[:2] != large[:2] or large[2] % small[2] or large[3] % small[3]:
+        return None
+    return large[2] // small[2], large[3] // small[3]
 
 
 Rule = Callable[[Rewriter, NodeProto], str | None]

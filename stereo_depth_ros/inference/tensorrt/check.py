@@ -15,7 +15,7 @@ from stereo_depth_ros.inference.sample import sample_pair
 from stereo_depth_ros.inference.size import GraphSize
 
 _TOLERANCES = {"disparity": 0.1, "confidence": 0.02, "valid": 0, "labels": 0}
-_MOST_DISAGREEING = {"disparity": 0.01, "confidence": 0.03, "valid": 0.01, "labels": 0.01}
+_MOST_DISAGREEING = {"disparity": 0.01, "confidence": 0.03, "masking": 0.01, "valid": 0.01, "labels": 0.01}
 """Shares of the pixels. Where two surfaces tie, FP16's rounding rightly tips a few pixels to the other one."""
 _UNSURE = 0.3
 """Below this confidence a distribution may be so flat that rounding decides where its modes end."""
@@ -55,8 +55,9 @@ def scene_calibration(model: Model, size: GraphSize) -> Calibration:
 
 
 def disagreement(found: Arrays, expected: Arrays) -> dict[str, float]:
-    """For each plane, the share of all pixels that are out of tolerance. What is far from published does not count."""
+    """By plane, the share of all pixels that are out of tolerance. What is far from published does not count."""
     differs = {name: np.abs(found[name].astype(float) - plane) > _TOLERANCES[name] for name, plane in expected.items()}
     differs["disparity"] &= np.logical_or(found["valid"], expected["valid"])
     differs["confidence"] &= np.maximum(found["confidence"], expected["confidence"]) > _UNSURE
+    differs["masking"] = differs["confidence"] & (np.minimum(found["confidence"], expected["confidence"]) == 0)
     return {name: float(pixels.mean()) for name, pixels in differs.items()}

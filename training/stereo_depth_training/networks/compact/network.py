@@ -26,6 +26,7 @@ from stereo_depth_training.networks.compact.layers import (
     residual2d,
     zeroed,
 )
+from stereo_depth_training.networks.compact.masks import missed_pole_mask, rail_mask, veil_mask
 from stereo_depth_training.networks.compact.refinement import (
     Choice,
     Coarse,
@@ -33,7 +34,6 @@ from stereo_depth_training.networks.compact.refinement import (
     Refinement,
     upsample_surfaces,
 )
-from stereo_depth_training.networks.compact.strips import missed_pole_mask, rail_mask
 from stereo_depth_training.networks.compact.tolerance import Tolerance
 from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfold_cells
 from stereo_depth_training.networks.layers import scaled
@@ -57,6 +57,8 @@ class _Stages(NamedTuple):
     estimate: Tensor
     """The estimator's disparity for each cell."""
     first: Choice
+    refined: Tensor
+    """The first refinement's disparity."""
     second: Choice
 
 
@@ -84,8 +86,8 @@ class _RefinedNetwork(StereoNetwork):
         """The left view's context for the first refinement, and for the second."""
 
     @abstractmethod
-    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
-        """Of the size of the second refinement's `disparity`: 0 on the plain strips that get no answer, or else 1."""
+    def _unmasked(self, left: Tensor, disparity: Tensor) -> Tensor:
+        """Of the second refinement's size: 0 where a mask gives no answer, or else 1. `disparity` is at 1/2."""
 
     def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """From revision 1 to 2, new layers and the new clue start with no effect, and reshaped layers start afresh.
@@ -104,14 +106,14 @@ class _RefinedNetwork(StereoNetwork):
         stages = self._run(left, right, bins, estimator)
         disparity, confidence = self._chosen(stages.second, estimator)
         if self._revision > 1:
-            confidence = confidence * self._off_strips(left, disparity)
+            confidence = confidence * self._unmasked(left, disparity if self.second.scale == 2 else stages.refined)
         if self.second.scale > 1:
             disparity, confidence = functional.pixel_shuffle(upsample_surfaces(disparity), 2), doubled(confidence)
         return Prediction(disparity.clamp(min=0.0), confidence, stages.volume.probability, bins)
 
     def forward(self, batch: Batch, loss: Loss) -> dict[str, Tensor]:
         bins = torch.arange(0, batch.disparity_range, 2, device=batch.left.device).float()
-        volume, estimate, first, second = self._run(batch.left, batch.right, bins, single_modal)
+        volume, estimate, first, _, second = self._run(batch.left, batch.right, bins, single_modal)
         highest = batch.disparity_range - 2
         surfaces = objective.surfaces_nearby(batch.truth, highest)
         return {
@@ -140,7 +142,7 @@ class _RefinedNetwork(StereoNetwork):
             own, confidence = self._chosen(first, estimator)
             cells = Coarse(own, confidence, *extremes(own, 3), self.tolerance.scale(own))
         second = self.second(cells, features.contrast, second_guide, doubled(self.handover(first.hidden)))
-        return _Stages(volume, estimate, first, second)
+        return _Stages(volume, estimate, first, own, second)
 
     def _chosen(self, choice: Choice, estimator: Estimator) -> tuple[Tensor, Tensor]:
         return choice.full_band() if estimator is full_band else choice.single_modal(self.tolerance, self._costs)
@@ -187,9 +189,9 @@ class CompactNetwork(_RefinedNetwork):
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         return features.quarter, features.half
 
-    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
+    def _unmasked(self, left: Tensor, disparity: Tensor) -> Tensor:
         grey = functional.avg_pool2d(left.mean(1, keepdim=True), 2)
-        return _outside(rail_mask(grey), 2, 8)
+        return _outside(rail_mask(grey), 2, 8) * _outside(missed_pole_mask(grey, disparity), 8, 2)
 
 
 class LeanNetwork(_RefinedNetwork):
@@ -225,9 +227,10 @@ class LeanNetwork(_RefinedNetwork):
     def _guides(self, features: Features) -> tuple[Tensor, Tensor]:
         return features.eighth, features.quarter
 
-    def _off_strips(self, left: Tensor, disparity: Tensor) -> Tensor:
+    def _unmasked(self, left: Tensor, disparity: Tensor) -> Tensor:
         grey = halved(left).mean(1, keepdim=True)  # the encoder's own, which a runtime computes once
-        return _outside(rail_mask(grey), 1, 4) * _outside(missed_pole_mask(grey, disparity), 4, 1)
+        strips = _outside(rail_mask(grey), 1, 4) * _outside(missed_pole_mask(grey, disparity), 4, 1)
+        return strips * (1 - veil_mask(disparity))
 
 
 def _outside(mask: Tensor, taller: float, wider: float) -> Tensor:
