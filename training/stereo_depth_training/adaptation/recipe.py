@@ -16,7 +16,7 @@ _ALWAYS = {
     "name": "adapted",
     # The labels lie where matching is easy. Reflections, obstacles and traps bring the hard cases.
     "data.reflections": 0.7,
-    "data.obstacles": 0.5,
+    "data.obstacles": 0.8,
     "data.scene_share": 0.35,
     "data.extra_traps": 0.25,
     # That check looks at the strongest slopes, which in a strange camera may be its faults.
