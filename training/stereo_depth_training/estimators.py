@@ -5,7 +5,6 @@ probability that it rests on, both [B, 1, H, W]. They use only operators that ev
 """
 
 from collections.abc import Callable
-from functools import reduce
 
 import torch
 from torch import Tensor
@@ -40,8 +39,7 @@ def extremes(disparity: Tensor, window: int, known: Tensor | None = None) -> tup
         # This is the truth, at full size. A CPU takes ten times as long to pool it.
         highest = functional.pad(torch.where(known, signed, -1e4), (window // 2,) * 4, value=-1e4)
         for axis in (2, 3):
-            length = disparity.shape[axis]
-            highest = reduce(torch.maximum, (highest.narrow(axis, start, length) for start in range(window)))
+            highest = highest.unfold(axis, disparity.shape[axis], 1).amax(axis).movedim(-1, axis)
     return -highest[:, :1], highest[:, 1:]
 
 

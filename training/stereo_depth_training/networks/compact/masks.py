@@ -40,6 +40,6 @@ def veil_mask(disparity: Tensor) -> Tensor:
     """[B, 1, h, w]: between the farthest and the nearest surface around, but not in the middle, where a plane's is."""
     signed = torch.cat([-disparity, disparity], 1)
     highest = functional.max_pool2d(functional.max_pool2d(signed, (7, 1), 1, (3, 0)), (1, 7), 1, (0, 3))
-    gaps = (highest - signed).split(1, 1)
+    gaps = torch.split(highest - signed, 1, 1)
     least, most = torch.minimum(*gaps), torch.maximum(*gaps)
     return (torch.minimum(least - _ASTRAY * disparity, most - _LOPSIDED * least - _ROUGH) > 0).float()
