@@ -36,7 +36,7 @@ def extremes(disparity: Tensor, window: int, known: Tensor | None = None) -> tup
     if known is None:
         highest = functional.max_pool2d(signed, window, 1, window // 2)
     else:
-        # This is the truth, at full size. A CPU takes ten times as long to pool it.
+        # This is the truth, at full size. A CPU takes four times as long to pool it.
         highest = functional.pad(torch.where(known, signed, -1e4), (window // 2,) * 4, value=-1e4)
         for axis in (2, 3):
             highest = highest.unfold(axis, disparity.shape[axis], 1).amax(axis).movedim(-1, axis)

@@ -51,10 +51,8 @@ class SceneSource:
         self._unanswerable, self._intruders_from, self._obstacles = unanswerable, intruders_from, obstacles
         atlas, planes = make_atlas(tiles, pictures, seed)
         stock, parts = make_stock(SHAPES, max(2, tiles // 4), atlas.outlines, seed)
-        self._mixture, renderer = (
-            Mixture(seed, atlas, stock, extra_traps, whole_scenes),
-            Renderer(parts, planes, device),
-        )
+        self._mixture = Mixture(seed, atlas, stock, extra_traps, whole_scenes)
+        renderer = Renderer(parts, planes, device)
         self._in_use = _SCENES_IN_USE[device.type]
         workers = ProcessPoolExecutor(2, get_context("spawn")) if device.type == "cuda" else None
         self._pools = {

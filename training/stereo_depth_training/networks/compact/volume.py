@@ -46,7 +46,7 @@ def correlate(left: Tensor, right: Tensor, bins: int, groups: int, rows: int = 2
     products = windows @ lines(left.permute(0, 2, 3, 1)).reshape(-1, _TILE, depth).mT
     products = products.reshape(batch * height // rows, -1)
     if torch.onnx.is_in_onnx_export():
-        # A runtime gathers once in a third of the time of these moves. For the gradient it is the other way round.
+        # A runtime gathers once in two thirds of the time of these moves. Training keeps the plain moves.
         moved = products.index_select(1, cells(torch.arange(products.shape[1]))[0])
     else:
         moved = cells(products)
