@@ -19,6 +19,8 @@ from stereo_depth_ros.inference.graph.sampling import gathered_rows
 _MOST_TERMS = 24
 """In each sum of a matrix product. Longer ones are left to the tensor cores."""
 _LARGEST_WINDOW = 25
+_LARGEST_ON_ONE_PLANE = 4
+"""There, a larger window saves little, and slows the build."""
 
 
 def for_gpu(graph: StaticGraph) -> StaticGraph:
@@ -36,12 +38,13 @@ def expansion(op: Rewriter, node: NodeProto) -> str | None:
 
 
 def small_pooling(op: Rewriter, node: NodeProto) -> str | None:
-    """The average over a small window is a sum of slices. For one plane that saves little, and slows the build."""
-    if node.op_type != "AveragePool" or op.source.shape(node.input[0])[1] == 1:
+    """The average over a small window is a sum of slices."""
+    if node.op_type != "AveragePool":
         return None
     given: dict[str, Any] = {"strides": [1, 1], "pads": [0] * 4, "count_include_pad": 0} | attributes_of(node)
     window, strides, pads = given["kernel_shape"], given["strides"], given["pads"]
-    if len(window) != 2 or np.prod(window) > _LARGEST_WINDOW or given.get("ceil_mode") or "auto_pad" in given:
+    largest = _LARGEST_WINDOW if op.source.shape(node.input[0])[1] > 1 else _LARGEST_ON_ONE_PLANE
+    if len(window) != 2 or np.prod(window) > largest or given.get("ceil_mode") or "auto_pad" in given:
         return None
     if any(pads) and not given["count_include_pad"]:
         return None
