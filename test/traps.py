@@ -45,6 +45,11 @@ def tiles(period=32, disparity=40, tone=190):
     return before(wall(0), 0, lambda x: x >= 0, look, disparity)
 
 
+def wallpaper(period=29, disparity=40):
+    motif = wall(period)
+    return before(wall(0), 0, lambda x: x >= 0, lambda x: motif[Y % period, x % period], disparity)
+
+
 def rail(thickness=8, tone=200, disparity=40, behind=8, contrast=1.0):
     return before(wall(thickness, contrast), behind, lambda x: thickness > (Y - 37) % 75, lambda x: tone, disparity)
 

@@ -7,8 +7,7 @@ from stereo_depth_training.muon import Muon
 from stereo_depth_training.networks import build_network
 from stereo_depth_training.networks.compact.aggregation import CrossCheck
 from stereo_depth_training.networks.compact.candidates import support, voted_surfaces
-from stereo_depth_training.networks.compact.layers import halved, unit_length
-from stereo_depth_training.networks.compact.masks import missed_pole_mask, rail_mask, veil_mask
+from stereo_depth_training.networks.compact.layers import unit_length
 from stereo_depth_training.networks.compact.objective import choice_loss, estimate_loss, surfaces_nearby
 from stereo_depth_training.networks.compact.refinement import Choice, upsample_surfaces
 from stereo_depth_training.networks.compact.tolerance import Tolerance
@@ -16,7 +15,6 @@ from stereo_depth_training.networks.compact.volume import PARTS, correlate, unfo
 from torch.nn import functional
 
 from stereo_depth_ros.errors import SettingsError
-from test import traps
 
 PIXELS, RELATIVE = Tolerance(False), Tolerance(True)
 
@@ -115,35 +113,6 @@ def test_the_estimate_is_sharpened_only_where_it_is_nearly_right():
     truth = torch.tensor([10, 10, 10, math.nan]).repeat_interleave(4).expand(1, 1, 4, 16)
     estimate_loss(estimate, truth, 62, RELATIVE).backward()
     assert estimate.grad.sign().flatten().tolist() == [1, -1, 0, 0]
-
-
-def half_grey(image):
-    return halved(torch.from_numpy(image).permute(2, 0, 1)[None].float()).mean(1, keepdim=True)
-
-
-@pytest.mark.parametrize(("width", "tone", "contrast"), [(6, 125, 0.2), (8, 110, 1)])
-def test_a_plain_pole_is_masked_only_where_it_got_the_walls_disparity(width, tone, contrast):
-    left, _, truth, pole = traps.poles(width, tone, contrast=contrast)
-    right = functional.max_pool2d(torch.from_numpy(truth)[None, None].float(), 2)
-    missed, found = (
-        missed_pole_mask(half_grey(left), disparity)[0, 0].numpy().repeat(8, 0).repeat(2, 1)
-        for disparity in (torch.full_like(right, 6), right)
-    )
-    assert missed[pole].mean() > 0.95 and missed[~pole].mean() < 0.03 and not found[pole].any()
-
-
-def test_a_pixel_between_two_surfaces_is_masked_but_no_edge_and_no_steep_floor():
-    rows, columns = torch.meshgrid(torch.arange(24.0), torch.arange(24.0), indexing="ij")
-    edge, floor = 8 + 2.0 * (columns >= 12), 3 + 0.8 * rows
-    assert not veil_mask(edge[None, None]).any() and not veil_mask(floor[None, None])[..., 3:-3, :].any()
-    assert torch.equal(veil_mask(torch.where(columns == 11, 8.5, edge)[None, None])[0, 0], (columns == 11).float())
-
-
-@pytest.mark.parametrize(("thickness", "tone", "contrast"), [(6, 200, 1), (12, 128, 0.2), (22, 40, 0.5)])
-def test_a_plain_level_rail_is_found_and_the_wall_around_it_is_not(thickness, tone, contrast):
-    left, _, _, rail = traps.rail(thickness, tone, contrast=contrast)
-    found = rail_mask(half_grey(left))[0, 0].numpy().repeat(2, 0).repeat(8, 1)
-    assert found[rail].mean() > 0.95 and found[~rail].mean() < 0.07
 
 
 def test_the_surfaces_nearby_leave_out_what_has_no_answer():

@@ -61,6 +61,12 @@ def halved(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=0.5, mode="bilinear")
 
 
+def slope(x: Tensor) -> Tensor:
+    """Each pixel's right neighbour less its left one."""
+    x = functional.pad(x, (1, 1, 0, 0), mode="replicate")
+    return x[..., 2:] - x[..., :-2]
+
+
 def unit_length(x: Tensor, dim: int) -> Tensor:
     """The epsilon is large enough for FP16, and lets a blank patch have a short vector, which matches nothing well."""
     return x * torch.rsqrt((x * x).sum(dim, keepdim=True) + 0.01)

@@ -7,22 +7,35 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from stereo_depth_training.networks.compact.layers import slope
+from stereo_depth_training.networks.compact.periodicity import BAND, HOP, repeats
+
 _LENGTH, _REACH = 17, 12
 """Pieces of 8 px along a strip that are averaged, and steps of 2 px that are searched on both its sides."""
 _RATIO, _NOISE = 2.7, 0.3
 _BEFORE = 1.5
 """Pixels of disparity by which a pole that was found stands before its background."""
+_CLEAR = 0.006
+"""Sky's texture is less than this share of its tone. In a dim image, the noise alone is more."""
 _ASTRAY = 0.03
 """The share of a disparity by which it is on neither of two surfaces."""
 _LOPSIDED, _ROUGH = 1.5, 0.4
 """On a steep plane, one gap may be this many times the other, and these pixels more."""
 
 
+def unmasked(grey: Tensor, disparity: Tensor, scale: int) -> Tensor:
+    """At 1 / `scale` of the full size: 0 on rails, missed poles, sky and repeating patterns, and 1 elsewhere."""
+
+    def outside(mask: Tensor, taller: int, wider: int) -> Tensor:
+        return functional.interpolate(1 - mask, scale_factor=(taller / scale, wider / scale))
+
+    wide = functional.interpolate(torch.maximum(sky_mask(grey), pattern_mask(grey)), scale_factor=(4.0, 1.0))
+    return outside(torch.maximum(wide, rail_mask(grey)), 2, 8) * outside(missed_pole_mask(grey, disparity), 8, 2)
+
+
 def rail_mask(grey: Tensor) -> Tensor:
     """[B, 1, h, w / 4]: rows with far less texture than rows on both sides. That may be paint, or a rail far before."""
-    grey = functional.pad(grey, (1, 1, 0, 0), mode="replicate")
-    texture = functional.avg_pool2d((grey[..., 2:] - grey[..., :-2]).abs(), (1, 4))
-    texture = functional.avg_pool2d(texture, (1, _LENGTH), 1, (0, _LENGTH // 2), count_include_pad=False)
+    texture = functional.avg_pool2d(_texture(grey), (1, _LENGTH), 1, (0, _LENGTH // 2), count_include_pad=False)
     most = functional.max_pool2d(functional.pad(texture, (0, 0, _REACH, _REACH)), (_REACH, 1), 1)
     excess = torch.minimum(most[:, :, : -_REACH - 1], most[:, :, _REACH + 1 :]) - _RATIO * (texture + _NOISE)
     # The strip's blurred edges have some of the background's texture.
@@ -36,6 +49,22 @@ def missed_pole_mask(grey: Tensor, disparity: Tensor) -> Tensor:
     return (rail_mask(grey.mT) * (own < behind + _BEFORE)).mT
 
 
+def sky_mask(grey: Tensor) -> Tensor:
+    """[B, 1, h / 4, w / 4]: blank from the image's top down. It would take the skyline's disparity."""
+    texture, tone = functional.avg_pool2d(_texture(grey), (4, 1)), functional.avg_pool2d(grey, 4)
+    rows = torch.arange(texture.shape[2], device=grey.device).float().view(-1, 1)
+    skyline = torch.where(texture > _CLEAR * tone, rows, rows[-1:] + 1).amin(2, keepdim=True)
+    # The cells that the skyline crosses are partly sky.
+    return functional.max_pool2d((rows < skyline).float(), 3, 1, 1)
+
+
+def pattern_mask(grey: Tensor) -> Tensor:
+    """[B, 1, h / 4, w / 4]: a pattern with no end in sight. It matches just as well one period off."""
+    columns = torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4)
+    found = repeats(grey).float().index_select(3, columns)
+    return functional.interpolate(found, scale_factor=(BAND / 4, 1.0))
+
+
 def veil_mask(disparity: Tensor) -> Tensor:
     """[B, 1, h, w]: between the farthest and the nearest surface around, but not in the middle, where a plane's is."""
     signed = torch.cat([-disparity, disparity], 1)
@@ -43,3 +72,8 @@ def veil_mask(disparity: Tensor) -> Tensor:
     gaps = torch.split(highest - signed, 1, 1)
     least, most = torch.minimum(*gaps), torch.maximum(*gaps)
     return (torch.minimum(least - _ASTRAY * disparity, most - _LOPSIDED * least - _ROUGH) > 0).float()
+
+
+def _texture(grey: Tensor) -> Tensor:
+    """[B, 1, h, w / 4]: what there is to match along a row."""
+    return functional.avg_pool2d(slope(grey).abs(), (1, 4))

@@ -26,7 +26,7 @@ from stereo_depth_training.networks.compact.layers import (
     residual2d,
     zeroed,
 )
-from stereo_depth_training.networks.compact.masks import missed_pole_mask, rail_mask, veil_mask
+from stereo_depth_training.networks.compact.masks import unmasked, veil_mask
 from stereo_depth_training.networks.compact.refinement import (
     Choice,
     Coarse,
@@ -73,7 +73,6 @@ class _RefinedNetwork(StereoNetwork):
         if revision not in _PHANTOM_COSTS:
             raise SettingsError(f"network.revision is {revision}; it must be 1 or 2")
         self.tolerance, self._costs = Tolerance(relative=revision > 1), _PHANTOM_COSTS[revision]
-        self._revision = revision
         self.encoder, self.first, self.second = encoder, first, second
         self.certainty = conv2d(3 * 9 + 1 + self.tolerance.relative, first.enter.out_channels, 1)
         self.handover = conv2d(first.enter.out_channels, second.enter.out_channels, 1)
@@ -96,7 +95,7 @@ class _RefinedNetwork(StereoNetwork):
         """
         own = self.state_dict()
         weights = {name: w for name, w in weights.items() if name in own or not name.startswith("hourglass.up8.1.")}
-        if self._revision == 1 or any(name.startswith("hourglass.wide.") for name in weights):
+        if not self.tolerance.relative or any(name.startswith("hourglass.wide.") for name in weights):
             return weights
         kept = {name: w for name, w in weights.items() if name not in own or own[name].shape == w.shape}
         return own | kept | {name: functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) for name in {_CLUES} & {*weights}}
@@ -105,7 +104,7 @@ class _RefinedNetwork(StereoNetwork):
         bins = disparities[::2]
         stages = self._run(left, right, bins, estimator)
         disparity, confidence = self._chosen(stages.second, estimator)
-        if self._revision > 1:
+        if self.tolerance.relative:
             confidence = confidence * self._unmasked(left, disparity if self.second.scale == 2 else stages.refined)
         if self.second.scale > 1:
             disparity, confidence = functional.pixel_shuffle(upsample_surfaces(disparity), 2), doubled(confidence)
@@ -190,8 +189,7 @@ class CompactNetwork(_RefinedNetwork):
         return features.quarter, features.half
 
     def _unmasked(self, left: Tensor, disparity: Tensor) -> Tensor:
-        grey = functional.avg_pool2d(left.mean(1, keepdim=True), 2)
-        return _outside(rail_mask(grey), 2, 8) * _outside(missed_pole_mask(grey, disparity), 8, 2)
+        return unmasked(functional.avg_pool2d(left.mean(1, keepdim=True), 2), disparity, 1)
 
 
 class LeanNetwork(_RefinedNetwork):
@@ -229,12 +227,7 @@ class LeanNetwork(_RefinedNetwork):
 
     def _unmasked(self, left: Tensor, disparity: Tensor) -> Tensor:
         grey = halved(left).mean(1, keepdim=True)  # the encoder's own, which a runtime computes once
-        strips = _outside(rail_mask(grey), 1, 4) * _outside(missed_pole_mask(grey, disparity), 4, 1)
-        return strips * (1 - veil_mask(disparity))
-
-
-def _outside(mask: Tensor, taller: float, wider: float) -> Tensor:
-    return functional.interpolate(1 - mask, scale_factor=(taller, wider))
+        return unmasked(grey, disparity, 2) * (1 - veil_mask(disparity))
 
 
 def _expected(cells: Tensor, probability: Tensor, deep: int = 4) -> Tensor:
