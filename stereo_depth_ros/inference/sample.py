@@ -10,32 +10,40 @@ from stereo_depth_ros.inference.size import GraphSize
 
 _BOARDS, _RODS = 14, 10
 _STRIP, _RAIL_PERIOD, _STRIPE_PERIOD = 6, 50, 48
+_FRIEZE, _MOTIF = 32, 24
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """Slanted boards and thin rods before a slanted wall, over the whole range. Always the same.
 
-    Plain rails run across all, and the wall has plain stripes, so that a network's masks have something to find.
+    A network's masks have something to find: plain rails across all, plain stripes and a repeating frieze on the wall,
+    and sky above.
     """
     random = np.random.default_rng(0)
     outlines, planes = _surfaces(size, random)
     texture = _texture(size.channels, random)
     origins = random.uniform(0, len(texture), (len(planes), 2)).astype(np.float32)
     rows, columns = np.indices((size.height, size.width), np.float32)
+    frieze = np.arange(size.height) // _FRIEZE % 8 == 2
+    skyline = size.height // 8
+    open_wall = frieze | (np.arange(size.height) < 2 * skyline)
 
     def view(baseline: int) -> NDArray[Any]:
         nearest = np.zeros(rows.shape, np.uint8)
         for index, (corners, plane) in enumerate(zip(outlines, planes[1:], strict=True), 1):
             seen = corners - baseline * np.outer(corners @ plane[1:] + plane[0], [1, 0])
             cv2.fillConvexPoly(nearest, seen.round().astype(np.int32), (index,))
+        nearest[open_wall] = 0
         offset, across, down = (coefficient[nearest] for coefficient in planes.T)
         in_left = (columns + baseline * (offset + down * rows)) / (1 - baseline * across)
+        in_left[frieze] %= _MOTIF
         u, v = (
             (place + origin[nearest]) % len(texture) for place, origin in zip((in_left, rows), origins.T, strict=True)
         )
         image = cv2.remap(texture, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-        image[(nearest == 0) & (in_left % _STRIPE_PERIOD < 2 * _STRIP)] = 128
+        image[(nearest == 0) & ~frieze[:, None] & (in_left % _STRIPE_PERIOD < 2 * _STRIP)] = 128
         image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _STRIP] = 128
+        image[:skyline] = 230
         return image
 
     return view(0), view(1)

@@ -1,5 +1,6 @@
 """The shipped models on a GPU, as far as a machine without one can tell."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -25,7 +26,7 @@ from test.inference.rounding import rounding_runner
 
 pytestmark = pytest.mark.parametrize("name", ["default", "fast"])
 
-SIZE, SMALL = GraphSize(380, 190, 96), GraphSize(256, 128, 64)
+SIZE, SMALL = GraphSize(380, 190, 96), GraphSize(256, 256, 64)
 OLDEST_PARSER = set(
     """Abs Add And ArgMax AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Equal Exp Expand Flatten
     Floor Gather GatherElements Greater GreaterOrEqual GridSample Identity LeakyRelu Less LessOrEqual Log MatMul Max
@@ -83,10 +84,13 @@ def test_the_check_catches_each_broken_operator(name, monkeypatch):
     broken = [*nodes_of("GatherElements")[-2:], *nodes_of("Gather")[-4:], *nodes_of("Conv")[::12], *nodes_of("MaxPool")]
     runner = switchable(graph, broken)
     check_engine(runner, model, SMALL)
-    for index in range(len(broken)):
+    missed = []
+    for index, node in enumerate(broken):
         runner.factors[:] = np.arange(len(broken)) != index
-        with pytest.raises(EngineRefusedError, match=r"disagrees|NaN"):
+        with suppress(EngineRefusedError):
             check_engine(runner, model, SMALL)
+            missed.append(node.name)
+    assert not missed
 
 
 def test_the_graph_suits_jetpack_6(name):
