@@ -113,6 +113,33 @@ def test_at_most_a_tenth_of_a_trap_is_published_at_a_wrong_depth(matcher, case):
     assert traps.wrong_share(matcher.match(left, right), truth, trap) <= 0.1
 
 
+def fence(period, duty, *setting):
+    return traps.fence(period, round(period * duty), *setting)
+
+
+SETTING = (20, 240), (16, 60), (2, 10), (0.15, 1.0)
+"""The limits of a thing's tone and disparity, and of its background's disparity and contrast."""
+VARIED = {
+    "fence": (fence, (10, 60), (0.2, 0.7), *SETTING),
+    "rail": (traps.rail, (6, 24), *SETTING),
+    "poles": (traps.poles, (6, 13), *SETTING),
+    "tiles": (traps.tiles, (8, 64), (12, 60), (60, 240)),
+    "ribs": (traps.ribs, (8, 60), (12, 60), (8, 70)),
+    "wallpaper": (traps.wallpaper, (10, 60), (12, 60)),
+    "sky": (traps.sky, (150, 256), (0, 50), (8, 50)),
+}
+
+
+@pytest.mark.parametrize("kind", VARIED)
+def test_that_holds_at_any_size_tone_and_distance(matcher, kind):
+    trap, *limits = VARIED[kind]
+    rng = np.random.default_rng(7)
+    for _ in range(12):
+        drawn = [(rng.uniform if isinstance(low, float) else rng.integers)(low, high) for low, high in limits]
+        left, right, truth, pixels = trap(*drawn)
+        assert traps.wrong_share(matcher.match(left, right), truth, pixels) <= 0.1, drawn
+
+
 @pytest.mark.parametrize(("behind", "disparity"), [(11, 14), (8, 10), (20, 23)])
 def test_an_edge_two_or_three_pixels_deep_has_no_veil(matcher, behind, disparity):
     def boards(x):
