@@ -1,6 +1,5 @@
 """The shipped models on a GPU, as far as a machine without one can tell."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -84,13 +83,10 @@ def test_the_check_catches_each_broken_operator(name, monkeypatch):
     broken = [*nodes_of("GatherElements")[-2:], *nodes_of("Gather")[-4:], *nodes_of("Conv")[::12], *nodes_of("MaxPool")]
     runner = switchable(graph, broken)
     check_engine(runner, model, SMALL)
-    missed = []
-    for index, node in enumerate(broken):
+    for index in range(len(broken)):
         runner.factors[:] = np.arange(len(broken)) != index
-        with suppress(EngineRefusedError):
+        with pytest.raises(EngineRefusedError, match=r"disagrees|NaN"):
             check_engine(runner, model, SMALL)
-            missed.append(node.name)
-    assert not missed
 
 
 def test_the_graph_suits_jetpack_6(name):
