@@ -131,7 +131,7 @@ VARIED = {
 
 
 @pytest.mark.parametrize("kind", VARIED)
-def test_that_holds_at_any_size_tone_and_distance(matcher, kind):
+def test_that_also_holds_for_twelve_random_variants(matcher, kind):
     trap, *limits = VARIED[kind]
     rng = np.random.default_rng(7)
     for _ in range(12):

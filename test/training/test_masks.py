@@ -86,12 +86,14 @@ def tiled_floor(size):
     return np.dstack([grey] * 3)
 
 
+def two_poles():
+    return traps.before(traps.wall(0, 0), 0, lambda x: abs(abs(x - 256) - 50) < 4, lambda x: 0, 9)[0]
+
+
 NO_PATTERN = {
     "small floor tiles": lambda: tiled_floor(0.1),
     "large floor tiles": lambda: tiled_floor(0.4),
-    "two like poles": lambda: traps.before(traps.wall(0, 0), 0, lambda x: abs(abs(x - 256) - 50) < 4, lambda x: 0, 9)[
-        0
-    ],
+    "two like poles": two_poles,
     "blank": lambda: np.full((64, 64, 3), 128, np.uint8),
     "faint stripes over a texture": lambda: (traps.wall(0) * 0.9 + 4 * (np.arange(640) % 8 < 4)[:, None]).astype("u1"),
 }
