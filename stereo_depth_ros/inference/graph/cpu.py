@@ -8,7 +8,7 @@ from onnx import NodeProto
 from stereo_depth_ros.inference.graph.folding import StaticGraph, attributes_of
 from stereo_depth_ros.inference.graph.int8 import to_int8
 from stereo_depth_ros.inference.graph.pointwise import scaled_weights
-from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats, rewrite
+from stereo_depth_ros.inference.graph.rewriting import Rewriter, plane_repeats, rewrite
 from stereo_depth_ros.inference.graph.sampling import RUN, interleaved_grid
 from stereo_depth_ros.inference.model_file import InputRange
 
@@ -32,7 +32,7 @@ def tanh_by_sigmoid(op: Rewriter, node: NodeProto) -> str | None:
 
 def stretching(op: Rewriter, node: NodeProto) -> str | None:
     """OpenVINO repeats the pixels of a single plane one by one. A gather and whole rows are ten times faster."""
-    if not (factors := repeats(op.source, node)) or op.source.shape(node.input[0])[:2] != (1, 1):
+    if not (factors := plane_repeats(op.source, node)):
         return None
     *_, height, width = op.source.shape(node.input[0])
     columns = op.constant(np.arange(width).repeat(factors[1]), np.int32)

@@ -13,7 +13,7 @@ from onnx import NodeProto
 from stereo_depth_ros.inference.graph.folding import StaticGraph, attributes_of
 from stereo_depth_ros.inference.graph.half import HALF, to_half
 from stereo_depth_ros.inference.graph.pointwise import doubling_convolution, merged_heads, merged_sum
-from stereo_depth_ros.inference.graph.rewriting import Rewriter, repeats, rewrite
+from stereo_depth_ros.inference.graph.rewriting import Rewriter, plane_repeats, rewrite
 from stereo_depth_ros.inference.graph.sampling import gathered_rows
 
 _MOST_TERMS = 24
@@ -30,7 +30,7 @@ def for_gpu(graph: StaticGraph) -> StaticGraph:
 
 def expansion(op: Rewriter, node: NodeProto) -> str | None:
     """Repeating the pixels of a single plane is a broadcast, which is never stored."""
-    if not (factors := repeats(op.source, node)) or op.source.shape(node.input[0])[:2] != (1, 1):
+    if not (factors := plane_repeats(op.source, node)):
         return None
     *_, height, width = op.source.shape(node.input[0])
     spread = op.reshape(node.input[0], height, 1, width, 1), op.integers(height, factors[0], width, factors[1])

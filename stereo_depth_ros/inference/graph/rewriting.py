@@ -78,6 +78,12 @@ def repeats(graph: StaticGraph, node: NodeProto) -> tuple[int, int] | None:
     return large[2] // small[2], large[3] // small[3]
 
 
+def plane_repeats(graph: StaticGraph, node: NodeProto) -> tuple[int, int] | None:
+    """As `repeats`, but None unless the image is a single plane."""
+    factors = repeats(graph, node)
+    return factors if factors and graph.shape(node.input[0])[:2] == (1, 1) else None
+
+
 Rule = Callable[[Rewriter, NodeProto], str | None]
 """Gives a tensor that equals the node's output, or None to keep the node."""
 
