@@ -56,17 +56,34 @@ def test_a_post_before_a_wall_has_the_disparities_and_the_width_of_its_geometry(
     assert (views.labels[0, 0, 0, 24] == Label.THING).nonzero().flatten().tolist() == list(range(61, 100))
 
 
-def test_every_layout_is_finite_and_few_are_nearer_than_the_range(tools):
-    mixture, render = tools
-    layouts = mixture.lay_out(Crop(256, 512, 128), range(300), 0)
+def thumbnails(mixture, render, count):
+    """Of 512×256 scenes with a range of 128, at 1/32 of that."""
+    layouts = mixture.lay_out(Crop(256, 512, 128), range(count), 0)
     for layout in layouts:
         for name in ("focal", "cx", "cy"):
             layout.scene[name] /= 32
-    views = render(level(layouts), 8, 16)
+    return render(level(layouts), 8, 16)
+
+
+def test_every_layout_is_finite_and_few_are_nearer_than_the_range(tools):
+    views = thumbnails(*tools, 300)
     assert views.images.isfinite().all() and (views.disparity >= 0).all()
     assert views.labels.unique().tolist() == list(Label)
     assert (32 * views.disparity > 128).float().mean() < 0.03
     assert 0.25 < (32 * views.disparity < 30).float().mean() < 0.7
+
+
+def test_homes_show_floor_wall_and_furniture_together_and_have_a_small_cameras_disparities(tools):
+    mixture, render = tools
+    usual, homes = (thumbnails(replace(mixture, homes=share), render, 200) for share in (0, 1))
+
+    def whole_rooms(views):
+        seen = [(views.labels == label).flatten(1).float().mean(1) for label in range(Label.FURNITURE + 1)]
+        return ((seen[Label.GROUND] > 0.1) & (seen[Label.WALL] > 0.1) & (seen[Label.FURNITURE] > 0.1)).float().mean()
+
+    assert homes.images.isfinite().all() and (32 * homes.disparity > 128).float().mean() < 0.03
+    assert whole_rooms(homes) > 1.5 * whole_rooms(usual)
+    assert homes.disparity.median() < 0.75 * usual.disparity.median()
 
 
 def seen_from_the_left(right, disparity):

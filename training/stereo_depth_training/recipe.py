@@ -73,6 +73,7 @@ class Data(_Section):
     unanswerable: Share = 0.05
     intruders_from: Whole = 0
     extra_traps: Share = 0.0
+    homes: Share = 0.0
     whole_scenes: bool = False
 
 

@@ -51,15 +51,20 @@ class Scene:
 
     def __init__(self, rng: Rng, stock: Stock, atlas: Atlas, size: Crop, whole_view: bool = False) -> None:
         self.rng, self.size, self._stock, self._atlas = rng, size, stock, atlas
-        whole = size.width if whole_view else rng.log_uniform(max(size.width, 600), max(size.width, 1300))
-        self.focal = whole * rng.uniform(0.5, 0.95)
-        self.cx = size.width / 2 + rng.around((whole - size.width) / 2)
-        self.cy = size.height / 2 + rng.around(max(0.6 * whole - size.height, 0) / 2)
+        self.frame(size.width if whole_view else rng.log_uniform(max(size.width, 600), max(size.width, 1300)))
         self.baseline = 0.1
         self.placed: list[Placed] = []
         self.record = np.zeros((), SCENE)
         self.blank_share, self.flat_light, self.indoors = rng.uniform(0, 0.7), False, True
+        self.soft_light = False
         self.aim(0, UPRIGHT)
+
+    def frame(self, whole: float) -> None:
+        """Draws a lens, and the window's place in an image that is `whole` pixels wide."""
+        rng, size = self.rng, self.size
+        self.focal = whole * rng.uniform(0.5, 0.95)
+        self.cx = size.width / 2 + rng.around((whole - size.width) / 2)
+        self.cy = size.height / 2 + rng.around(max(0.6 * whole - size.height, 0) / 2)
 
     def aim(self, height: float, angles: Triple) -> None:
         """With no angles the camera looks along z. A positive pitch looks down."""
@@ -80,6 +85,11 @@ class Scene:
 
     def set_baseline(self, nearest: float, disparity: float) -> None:
         self.baseline = min(disparity, 0.97 * self.size.disparity_range) * nearest / self.focal
+
+    def top_disparity(self, small: float) -> float:
+        """Draws the largest disparity. With the chance `small` it is a small camera's, whatever the range."""
+        rng = self.rng
+        return rng.log_uniform(14, 64) if rng.chance(small) else self.size.disparity_range * rng.uniform(0.4, 1)
 
     def depth(self, disparity: float) -> float:
         return self.focal * self.baseline / disparity
@@ -153,6 +163,10 @@ class Scene:
             horizon=[glare * (channel + rng.sometimes(shaded, 0.7 * (1 - channel))) for channel in sky],
             clouds=rng.sometimes(0.4, glare * rng.uniform(0.2, 2)),
         )
+        if self.soft_light:
+            # No shadow has an edge that could be matched, and it is dark under the furniture.
+            self._describe(occlusion=rng.uniform(0.7, 1), shadow=0, mottle_edge=rng.log_uniform(0.2, 1), relit=0)
+            self._describe(lamp_power=self.record["ambient"] * rng.log_uniform(0.2, 2.5))
         if self.indoors and rng.chance(0.25):
             self._describe(
                 gamma=rng.uniform(0.5, 0.9),

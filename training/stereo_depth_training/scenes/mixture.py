@@ -6,6 +6,7 @@ from stereo_depth_training.batch import Crop
 from stereo_depth_training.scenes import places, traps
 from stereo_depth_training.scenes.atlas import Atlas
 from stereo_depth_training.scenes.chance import Rng
+from stereo_depth_training.scenes.homes import home
 from stereo_depth_training.scenes.layout import Layout, Scene
 from stereo_depth_training.scenes.parts import Stock
 
@@ -20,6 +21,8 @@ class Mixture:
     stock: Stock
     extra_traps: float = 0.0
     """The share of the scenes that are bare traps, whatever their turn."""
+    homes: float = 0.0
+    """The share of the rooms and the clutter that become tidy homes."""
     whole_scenes: bool = False
     """Only rooms and streets, and the camera's whole view of them: a small window seldom shows what a thing is."""
 
@@ -29,6 +32,8 @@ class Mixture:
             rng = Rng(f"{self.seed} {size.height} {size.width} {size.disparity_range} {number}")
             scene = Scene(rng, self.stock, self.atlas, size, self.whole_scenes)
             kind = rng.weighted(_PLACES if self.whole_scenes else _KINDS)
+            if self.homes and kind in (places.room, places.clutter) and rng.chance(self.homes):
+                kind = home
             if self.extra_traps and rng.chance(self.extra_traps):
                 kind = traps.bare
             kind(scene)

@@ -52,6 +52,7 @@ class Loader:
                 data.unanswerable,
                 data.intruders_from,
                 data.extra_traps,
+                data.homes,
                 data.obstacles,
                 data.whole_scenes,
             )
