@@ -91,6 +91,7 @@ TRAPS = {
     "dark poles": lambda: traps.poles(8, 40),
     "plain fence": traps.fence,
     "wide fence": lambda: traps.fence(48, 20),
+    "thin dark slats": lambda: traps.fence(32, 6, 50),
     "fine fence": lambda: traps.fence(12, 6, 128, 30),
     "fence before a faint wall": lambda: traps.fence(32, 5, 230, 45, contrast=0.3),
     "piece of fence": lambda: traps.before(
@@ -117,10 +118,16 @@ def fence(period, duty, *setting):
     return traps.fence(period, round(period * duty), *setting)
 
 
+def painted_on(period, duty, tone, before, behind, contrast):
+    """One period too far, the slats lie just `before` the wall, where both images show nothing against it."""
+    return fence(period, duty, tone, period + behind + before, behind, contrast)
+
+
 SETTING = (20, 240), (16, 60), (2, 10), (0.15, 1.0)
 """The limits of a thing's tone and disparity, and of its background's disparity and contrast."""
 VARIED = {
     "fence": (fence, (10, 60), (0.2, 0.7), *SETTING),
+    "fence that looks painted on": (painted_on, (30, 50), (0.1, 0.4), SETTING[0], (0, 6), *SETTING[2:]),
     "rail": (traps.rail, (6, 24), *SETTING),
     "poles": (traps.poles, (6, 13), *SETTING),
     "tiles": (traps.tiles, (8, 64), (12, 60), (60, 240)),

@@ -1,4 +1,4 @@
-"""A stereo pair of any size, for checking engines and for timing."""
+"""Stereo pairs of any size, for checking engines and for timing."""
 
 from typing import Any
 
@@ -11,6 +11,9 @@ from stereo_depth_ros.inference.size import GraphSize
 _BOARDS, _RODS = 14, 10
 _STRIP, _RAIL_PERIOD, _STRIPE_PERIOD = 6, 50, 48
 _FRIEZE, _MOTIF = 32, 24
+_WALL, _FENCE = 4, 9
+"""Disparities."""
+_LONE_PERIOD, _SLAT_PERIOD, _SLAT_STARTS = 140, 105, (0, 29, 70)
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -45,6 +48,22 @@ def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         image[np.arange(size.height) % _RAIL_PERIOD >= _RAIL_PERIOD - _STRIP] = 128
         image[:skyline] = 230
         return image
+
+    return view(0), view(1)
+
+
+def fence_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """A wall with a few plain stripes, and an uneven row of plain slats before its lower half. Always the same."""
+    texture = _texture(size.channels, np.random.default_rng(0))
+    rows, columns = np.indices((size.height, size.width))
+
+    def view(baseline: int) -> NDArray[Any]:
+        on_wall, on_fence = columns + baseline * _WALL, columns + baseline * _FENCE
+        image = texture[rows % len(texture), on_wall % len(texture)]
+        image[(on_wall + _LONE_PERIOD // 2) % _LONE_PERIOD < 2 * _STRIP] = 128
+        for start in _SLAT_STARTS:
+            image[(2 * rows > size.height) & ((on_fence - start) % _SLAT_PERIOD < 2 * _STRIP)] = 170
+        return np.asarray(image)
 
     return view(0), view(1)
 

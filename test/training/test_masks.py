@@ -6,8 +6,8 @@ import pytest
 import torch
 from stereo_depth_training.networks.compact.layers import halved
 from stereo_depth_training.networks.compact.masks import (
-    missed_pole_mask,
     pattern_mask,
+    pole_mask,
     rail_mask,
     sky_mask,
     veil_mask,
@@ -26,10 +26,21 @@ def test_a_plain_pole_is_masked_only_where_it_got_the_walls_disparity(width, ton
     left, _, truth, pole = traps.poles(width, tone, contrast=contrast)
     right = functional.max_pool2d(torch.from_numpy(truth)[None, None].float(), 2)
     missed, found = (
-        missed_pole_mask(half_grey(left), disparity)[0, 0].numpy().repeat(8, 0).repeat(2, 1)
+        pole_mask(half_grey(left), disparity)[0, 0].numpy().repeat(8, 0).repeat(2, 1)
         for disparity in (torch.full_like(right, 6), right)
     )
     assert missed[pole].mean() > 0.95 and missed[~pole].mean() < 0.03 and not found[pole].any()
+
+
+@pytest.mark.parametrize(("count", "gap", "masked"), [(1, 40, False), (4, 40, False), (5, 40, True), (5, 95, True)])
+def test_found_poles_are_masked_only_if_five_stand_in_a_row(count, gap, masked):
+    def poles(x):
+        return (x >= 100) & (x < 100 + count * gap) & ((x - 100) % gap < 8)
+
+    left, _, truth, pole = traps.before(traps.wall(0), 5, poles, lambda x: 200, 40)
+    disparity = functional.max_pool2d(torch.from_numpy(truth)[None, None].float(), 2)
+    found = pole_mask(half_grey(left), disparity)[0, 0].numpy().repeat(8, 0).repeat(2, 1)
+    assert found[pole].mean() == pytest.approx(float(masked), abs=0.05) and found[~pole].mean() < 0.01 * count
 
 
 def test_a_pixel_between_two_surfaces_is_masked_but_no_edge_and_no_steep_floor():
@@ -67,6 +78,11 @@ def test_a_dim_wall_is_no_sky_nor_is_a_blank_patch_under_texture():
 @pytest.mark.parametrize("pattern", [traps.tiles, traps.ribs, traps.wallpaper])
 def test_a_pattern_that_fills_the_view_is_masked_at_any_period(pattern, period):
     assert pixels(pattern_mask, pattern(period)[0]).all()
+
+
+@pytest.mark.parametrize(("period", "slat", "tone"), [(60, 40, 128), (99, 74, 200), (106, 51, 50)])
+def test_wide_plain_slats_before_a_texture_are_mostly_a_pattern(period, slat, tone):
+    assert pixels(pattern_mask, traps.fence(period, slat, tone)[0]).mean() > 0.7
 
 
 def test_a_pattern_is_masked_only_where_no_end_of_it_is_near():

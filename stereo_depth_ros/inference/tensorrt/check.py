@@ -11,7 +11,7 @@ from stereo_depth_ros.inference.cpu import CpuRunner
 from stereo_depth_ros.inference.graph.build import build_graph
 from stereo_depth_ros.inference.model_file import Model
 from stereo_depth_ros.inference.runner import Arrays, Calibration, Runner, run_pair
-from stereo_depth_ros.inference.sample import sample_pair
+from stereo_depth_ros.inference.sample import fence_pair, sample_pair
 from stereo_depth_ros.inference.size import GraphSize
 
 _TOLERANCES = {"disparity": 0.1, "confidence": 0.02, "valid": 0, "labels": 0}
@@ -31,21 +31,26 @@ class EngineRefusedError(FatalBackendError):
 
 
 def check_engine(runner: Runner, model: Model, size: GraphSize) -> None:
-    """Raise if the engine gives NaN on a scene, a black frame or a white one, or differs from the CPU on the scene."""
+    """Raise if the engine gives NaN on a black frame, a white one or two scenes, or differs from the CPU on those."""
     calibration = scene_calibration(model, size)
-    scene = sample_pair(size)
-    black, white = np.zeros_like(scene[0]), np.full_like(scene[0], 255)
-    for name, pair in (("a black frame", (black, black)), ("a white frame", (white, white)), ("a test scene", scene)):
+
+    def finite_result(name: str, pair: tuple[NDArray[Any], NDArray[Any]]) -> Arrays:
         found = run_pair(runner, model, *pair, calibration)
         if not (np.isfinite(found["disparity"]).all() and np.isfinite(found["confidence"]).all()):
             raise EngineRefusedError(f"it gives NaN on {name}", pair, engine=found)
+        return found
 
+    scenes = sample_pair(size), fence_pair(size)
+    for name, tone in (("a black frame", 0), ("a white frame", 255)):
+        blank = np.full_like(scenes[0][0], tone)
+        finite_result(name, (blank, blank))
     with closing(CpuRunner(build_graph(model, size))) as cpu:
-        expected = run_pair(cpu, model, *scene, calibration)
-    for name, share in disagreement(found, expected).items():
-        if share > _MOST_DISAGREEING[name]:
-            reason = f"its {name} disagrees with the CPU runtime's on {share:.1%} of pixels"
-            raise EngineRefusedError(reason, scene, engine=found, cpu=expected)
+        for scene in scenes:
+            found, expected = finite_result("a test scene", scene), run_pair(cpu, model, *scene, calibration)
+            for name, share in disagreement(found, expected).items():
+                if share > _MOST_DISAGREEING[name]:
+                    reason = f"its {name} disagrees with the CPU runtime's on {share:.1%} of pixels"
+                    raise EngineRefusedError(reason, scene, engine=found, cpu=expected)
 
 
 def scene_calibration(model: Model, size: GraphSize) -> Calibration:

@@ -8,13 +8,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from stereo_depth_training.networks.compact.layers import slope
-from stereo_depth_training.networks.compact.periodicity import BAND, HOP, repeats
+from stereo_depth_training.networks.compact.periodicity import BAND, HOP, STRIP, repeats
 
 _LENGTH, _REACH = 17, 12
 """Pieces of 8 px along a strip that are averaged, and steps of 2 px that are searched on both its sides."""
 _RATIO, _NOISE = 2.7, 0.3
 _BEFORE = 1.5
 """Pixels of disparity by which a pole that was found stands before its background."""
+_SLATS, _ROW = 5, 65
+"""So many strips in so many steps of 8 px are a row. The four legs of a table are not."""
+_TEXTURE_AS_TONE = 3.0
 _CLEAR = 0.006
 """Sky's texture is less than this share of its tone. In a dim image, the noise alone is more."""
 _ASTRAY = 0.03
@@ -24,29 +27,36 @@ _LOPSIDED, _ROUGH = 1.5, 0.4
 
 
 def unmasked(grey: Tensor, disparity: Tensor, scale: int) -> Tensor:
-    """At 1 / `scale` of the full size: 0 on rails, missed poles, sky and repeating patterns, and 1 elsewhere."""
+    """At 1 / `scale` of the full size: 0 on rails, doubtful poles, sky and repeating patterns, and 1 elsewhere."""
 
     def outside(mask: Tensor, taller: int, wider: int) -> Tensor:
         return functional.interpolate(1 - mask, scale_factor=(taller / scale, wider / scale))
 
     wide = functional.interpolate(torch.maximum(sky_mask(grey), pattern_mask(grey)), scale_factor=(4.0, 1.0))
-    return outside(torch.maximum(wide, rail_mask(grey)), 2, 8) * outside(missed_pole_mask(grey, disparity), 8, 2)
+    return outside(torch.maximum(wide, rail_mask(grey)), 2, 8) * outside(pole_mask(grey, disparity), 8, 2)
 
 
 def rail_mask(grey: Tensor) -> Tensor:
     """[B, 1, h, w / 4]: rows with far less texture than rows on both sides. That may be paint, or a rail far before."""
-    texture = functional.avg_pool2d(_texture(grey), (1, _LENGTH), 1, (0, _LENGTH // 2), count_include_pad=False)
+    texture = _strip_texture(grey)
     most = functional.max_pool2d(functional.pad(texture, (0, 0, _REACH, _REACH)), (_REACH, 1), 1)
     excess = torch.minimum(most[:, :, : -_REACH - 1], most[:, :, _REACH + 1 :]) - _RATIO * (texture + _NOISE)
     # The strip's blurred edges have some of the background's texture.
     return (functional.max_pool2d(excess, (3, 1), 1, (1, 0)) > 0).float()
 
 
-def missed_pole_mask(grey: Tensor, disparity: Tensor) -> Tensor:
-    """[B, 1, h / 4, w]: such a strip upright, with the disparity of its background. It may be a pole of that tone."""
-    own = disparity[:, :, 2::4].mT
-    behind = -functional.max_pool2d(-own, (_REACH + 1, 1), 1, (_REACH // 2, 0))
-    return (rail_mask(grey.mT) * (own < behind + _BEFORE)).mT
+def pole_mask(grey: Tensor, disparity: Tensor) -> Tensor:
+    """[B, 1, h / 4, w]: such a strip upright, in two cases.
+
+    With its background's disparity, it may be a missed pole. As one of a row, it may be matched with its neighbour.
+    """
+    strips, own = rail_mask(grey.mT).mT, disparity[:, :, 2::4]
+    behind = -functional.max_pool2d(-own, (1, _REACH + 1), 1, (0, _REACH // 2))
+    # A strip's two edges add 1 to the texture.
+    window = (1, _ROW), (1, 1), (0, _ROW // 2)
+    most = functional.max_pool2d(functional.avg_pool2d(_texture(strips), *window), *window)
+    in_row = functional.interpolate(_ROW * most, scale_factor=(1.0, 4.0)) > _SLATS - 0.5
+    return strips * ((own < behind + _BEFORE) | in_row)
 
 
 def sky_mask(grey: Tensor) -> Tensor:
@@ -59,9 +69,14 @@ def sky_mask(grey: Tensor) -> Tensor:
 
 
 def pattern_mask(grey: Tensor) -> Tensor:
-    """[B, 1, h / 4, w / 4]: a pattern with no end in sight. It matches just as well one period off."""
-    columns = torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4)
-    found = repeats(grey).float().index_select(3, columns)
+    """[B, 1, h / 4, w / 4]: a pattern with no end in sight. It matches just as well one period off.
+
+    It repeats in tone, or in where there is texture. Plain slats before a textured background do only the second.
+    """
+    tone = functional.avg_pool2d(grey, (STRIP // 2, 1), (STRIP, 1))
+    texture = functional.avg_pool2d(_strip_texture(grey.mT), (5, 1), (1, STRIP // 4), (2, 0)).mT
+    either = repeats(torch.cat([tone, _TEXTURE_AS_TONE * texture], 2)).float().unflatten(2, (2, -1)).amax(2)
+    found = either.index_select(3, torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4))
     return functional.interpolate(found, scale_factor=(BAND / 4, 1.0))
 
 
@@ -72,6 +87,10 @@ def veil_mask(disparity: Tensor) -> Tensor:
     gaps = torch.split(highest - signed, 1, 1)
     least, most = torch.minimum(*gaps), torch.maximum(*gaps)
     return (torch.minimum(least - _ASTRAY * disparity, most - _LOPSIDED * least - _ROUGH) > 0).float()
+
+
+def _strip_texture(grey: Tensor) -> Tensor:
+    return functional.avg_pool2d(_texture(grey), (1, _LENGTH), 1, (0, _LENGTH // 2), count_include_pad=False)
 
 
 def _texture(grey: Tensor) -> Tensor:

@@ -17,8 +17,8 @@ BAND, HOP = 16, 64
 _LONGEST = 64
 _STRETCH = 3 * _LONGEST
 """Three periods, so that two like things are no pattern."""
-_STRIPS = 2
-"""Of a band, which must repeat at the same lag. Those of a tiled floor do not, as its lines converge."""
+STRIP = BAND // 2
+"""A band's two strips must repeat at the same lag. Those of a tiled floor do not, as its lines converge."""
 _ALIKE = 0.1
 """The share of the mean difference that a period's may have."""
 _NOISE = 2.0
@@ -27,20 +27,20 @@ _UNIT = 32.0
 """Grey levels. In this unit the sums of squares stay within FP16."""
 
 
-def repeats(grey: Tensor) -> Tensor:
-    """From [B, 1, h, w] to bools [B, 1, h / BAND, w / HOP rounded up]."""
-    strips = slope(functional.avg_pool2d(grey, (BAND // _STRIPS // 2, 1), (BAND // _STRIPS, 1))) / _UNIT
+def repeats(profiles: Tensor) -> Tensor:
+    """From grey levels [B, 1, h / STRIP, w] to bools [B, 1, h / BAND, w / HOP rounded up]."""
+    strips = slope(profiles) / _UNIT
     batch, _, height, width = strips.shape
-    centred = torch.arange(0, width, HOP, device=grey.device) - (_STRETCH - HOP) // 2
+    centred = torch.arange(0, width, HOP, device=strips.device) - (_STRETCH - HOP) // 2
     starts = (centred - (centred + _STRETCH - width).clamp(min=0)).clamp(min=0)
-    places = (starts[:, None] + torch.arange(_STRETCH, device=grey.device)).flatten()
+    places = (starts[:, None] + torch.arange(_STRETCH, device=strips.device)).flatten()
     stretches = functional.pad(strips, (0, _STRETCH)).index_select(3, places)
     samples = stretches.reshape(batch, height, -1, _STRETCH).permute(0, 3, 1, 2)
 
     # As convolutions: with a matrix product in the graph, TensorRT fuses the network's softmax less well.
-    waves, margins = (table.t()[:, :, None, None] for table in _tables(grey.device))
+    waves, margins = (table.t()[:, :, None, None] for table in _tables(strips.device))
     squares = torch.cat([samples, functional.conv2d(samples, waves)], 1).square()
-    margin = functional.conv2d(functional.avg_pool2d(squares, (_STRIPS, 1)), margins)
+    margin = functional.conv2d(functional.avg_pool2d(squares, (BAND // STRIP, 1)), margins)
     return margin.amax(1, keepdim=True) > _NOISE / _UNIT**2
 
 
