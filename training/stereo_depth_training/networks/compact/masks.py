@@ -75,7 +75,7 @@ def pattern_mask(grey: Tensor) -> Tensor:
     """
     tone = functional.avg_pool2d(grey, (STRIP // 2, 1), (STRIP, 1))
     texture = functional.avg_pool2d(_strip_texture(grey.mT), (5, 1), (1, STRIP // 4), (2, 0)).mT
-    either = repeats(torch.cat([tone, _TEXTURE_AS_TONE * texture], 2)).float().unflatten(2, (2, -1)).amax(2)
+    either = torch.unflatten(repeats(torch.cat([tone, _TEXTURE_AS_TONE * texture], 2)).float(), 2, (2, -1)).amax(2)
     found = either.index_select(3, torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4))
     return functional.interpolate(found, scale_factor=(BAND / 4, 1.0))
 
