@@ -92,6 +92,7 @@ TRAPS = {
     "plain fence": traps.fence,
     "wide fence": lambda: traps.fence(48, 20),
     "thin dark slats": lambda: traps.fence(32, 6, 50),
+    "low fence": lambda: traps.fence(33, 6, 103, 49, 9, 0.6, rows=(60, 110)),
     "fine fence": lambda: traps.fence(12, 6, 128, 30),
     "fence before a faint wall": lambda: traps.fence(32, 5, 230, 45, contrast=0.3),
     "piece of fence": lambda: traps.before(

@@ -28,8 +28,9 @@ def wall(seed, contrast=1.0):
     return 128 + contrast * (texture(WIDTH + 128, HEIGHT, seed).astype(np.float32) - 128)
 
 
-def fence(period=32, slat=13, tone=200, disparity=40, behind=5, contrast=1.0):
-    return before(wall(period, contrast), behind, lambda x: x % period < slat, lambda x: tone, disparity)
+def fence(period=32, slat=13, tone=200, disparity=40, behind=5, contrast=1.0, rows=(0, HEIGHT)):
+    tall = (rows[0] <= Y) & (rows[1] > Y)
+    return before(wall(period, contrast), behind, lambda x: (x % period < slat) & tall, lambda x: tone, disparity)
 
 
 def ribs(period=24, disparity=40, depth=50):

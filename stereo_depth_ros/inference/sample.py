@@ -13,7 +13,7 @@ _STRIP, _RAIL_PERIOD, _STRIPE_PERIOD = 6, 50, 48
 _FRIEZE, _MOTIF = 32, 24
 _WALL, _FENCE = 4, 9
 """Disparities."""
-_LONE_PERIOD, _SLAT_PERIOD, _SLAT_STARTS = 140, 105, (0, 29, 70)
+_LONE_PERIOD, _SLAT_PERIOD = 140, 35
 
 
 def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -52,17 +52,22 @@ def sample_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     return view(0), view(1)
 
 
-def fence_pair(size: GraphSize) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """A wall with a few plain stripes, and an uneven row of plain slats before its lower half. Always the same."""
-    texture = _texture(size.channels, np.random.default_rng(0))
+def fence_pair(size: GraphSize, uneven: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """A wall with a few plain stripes, and a row of plain slats before its lower half. Always the same.
+
+    The gaps between the slats vary by up to `uneven` pixels either way.
+    """
+    random = np.random.default_rng(0)
+    texture = _texture(size.channels, random)
+    steps = _SLAT_PERIOD + random.integers(-uneven, uneven + 1, size.width)
+    slats = steps.cumsum()[:, None] + np.arange(2 * _STRIP)
     rows, columns = np.indices((size.height, size.width))
 
     def view(baseline: int) -> NDArray[Any]:
         on_wall, on_fence = columns + baseline * _WALL, columns + baseline * _FENCE
         image = texture[rows % len(texture), on_wall % len(texture)]
         image[(on_wall + _LONE_PERIOD // 2) % _LONE_PERIOD < 2 * _STRIP] = 128
-        for start in _SLAT_STARTS:
-            image[(2 * rows > size.height) & ((on_fence - start) % _SLAT_PERIOD < 2 * _STRIP)] = 170
+        image[(2 * rows > size.height) & np.isin(on_fence, slats)] = 170
         return np.asarray(image)
 
     return view(0), view(1)

@@ -80,17 +80,18 @@ def test_a_pattern_that_fills_the_view_is_masked_at_any_period(pattern, period):
     assert pixels(pattern_mask, pattern(period)[0]).all()
 
 
-@pytest.mark.parametrize(("period", "slat", "tone"), [(60, 40, 128), (99, 74, 200), (106, 51, 50)])
-def test_wide_plain_slats_before_a_texture_are_mostly_a_pattern(period, slat, tone):
-    assert pixels(pattern_mask, traps.fence(period, slat, tone)[0]).mean() > 0.7
+@pytest.mark.parametrize(("period", "slat", "tone"), [(33, 6, 100), (60, 40, 128), (99, 74, 200), (106, 51, 50)])
+def test_a_low_fence_before_a_texture_is_a_pattern_and_the_wall_well_above_it_is_not(period, slat, tone):
+    left, _, _, fence = traps.fence(period, slat, tone, rows=(140, 200))
+    found = pixels(pattern_mask, left)
+    assert found[fence].mean() > 0.95 and not found[:96].any()
 
 
-def test_a_pattern_is_masked_only_where_no_end_of_it_is_near():
+def test_the_mask_ends_about_where_the_pattern_does():
     wide = np.hstack([traps.tiles(32)[0], traps.wall(0)[:, :544].astype(np.uint8)])
     wide[128:, :512] = wide[128:, 512:1024]
-    expected = np.zeros(wide.shape[:2], bool)
-    expected[:128, :384] = True
-    assert np.array_equal(pixels(pattern_mask, wide), expected)
+    found = pixels(pattern_mask, wide)
+    assert found[:128, :384].all() and not found[160:].any() and not found[:, 640:].any()
 
 
 def tiled_floor(size):

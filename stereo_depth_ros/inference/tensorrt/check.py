@@ -31,7 +31,7 @@ class EngineRefusedError(FatalBackendError):
 
 
 def check_engine(runner: Runner, model: Model, size: GraphSize) -> None:
-    """Raise if the engine gives NaN on a black frame, a white one or two scenes, or differs from the CPU on those."""
+    """Raise if the engine gives NaN on a black frame, a white one or a scene, or differs from the CPU on a scene."""
     calibration = scene_calibration(model, size)
 
     def finite_result(name: str, pair: tuple[NDArray[Any], NDArray[Any]]) -> Arrays:
@@ -40,7 +40,7 @@ def check_engine(runner: Runner, model: Model, size: GraphSize) -> None:
             raise EngineRefusedError(f"it gives NaN on {name}", pair, engine=found)
         return found
 
-    scenes = sample_pair(size), fence_pair(size)
+    scenes = sample_pair(size), fence_pair(size, uneven=0), fence_pair(size, uneven=12)
     for name, tone in (("a black frame", 0), ("a white frame", 255)):
         blank = np.full_like(scenes[0][0], tone)
         finite_result(name, (blank, blank))

@@ -17,7 +17,10 @@ _BEFORE = 1.5
 """Pixels of disparity by which a pole that was found stands before its background."""
 _SLATS, _ROW = 5, 65
 """So many strips in so many steps of 8 px are a row. The four legs of a table are not."""
-_TEXTURE_AS_TONE = 3.0
+_SLAT_LENGTH, _SLAT_REACH = 5, 40
+_SLAT_TONE = 2.5
+"""Grey levels, so few that it takes several slats to rise above a stretch's noise."""
+_ALIKE_TONES, _ALIKE_SLATS = 0.1, 0.25
 _CLEAR = 0.006
 """Sky's texture is less than this share of its tone. In a dim image, the noise alone is more."""
 _ASTRAY = 0.03
@@ -37,12 +40,8 @@ def unmasked(grey: Tensor, disparity: Tensor, scale: int) -> Tensor:
 
 
 def rail_mask(grey: Tensor) -> Tensor:
-    """[B, 1, h, w / 4]: rows with far less texture than rows on both sides. That may be paint, or a rail far before."""
-    texture = _strip_texture(grey)
-    most = functional.max_pool2d(functional.pad(texture, (0, 0, _REACH, _REACH)), (_REACH, 1), 1)
-    excess = torch.minimum(most[:, :, : -_REACH - 1], most[:, :, _REACH + 1 :]) - _RATIO * (texture + _NOISE)
-    # The strip's blurred edges have some of the background's texture.
-    return (functional.max_pool2d(excess, (3, 1), 1, (1, 0)) > 0).float()
+    """[B, 1, h, w / 4]: a plain level strip across a textured background. That may be paint, or a rail far before."""
+    return _plain_strips(grey, _LENGTH, _REACH)
 
 
 def pole_mask(grey: Tensor, disparity: Tensor) -> Tensor:
@@ -69,15 +68,19 @@ def sky_mask(grey: Tensor) -> Tensor:
 
 
 def pattern_mask(grey: Tensor) -> Tensor:
-    """[B, 1, h / 4, w / 4]: a pattern with no end in sight. It matches just as well one period off.
-
-    It repeats in tone, or in where there is texture. Plain slats before a textured background do only the second.
-    """
-    tone = functional.avg_pool2d(grey, (STRIP // 2, 1), (STRIP, 1))
-    texture = functional.avg_pool2d(_strip_texture(grey.mT), (5, 1), (1, STRIP // 4), (2, 0)).mT
-    either = torch.unflatten(repeats(torch.cat([tone, _TEXTURE_AS_TONE * texture], 2)).float(), 2, (2, -1)).amax(2)
-    found = either.index_select(3, torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4))
+    """[B, 1, h / 4, w / 4]: a pattern with no end in sight. It matches just as well one period off."""
+    tiled = repeats(functional.avg_pool2d(grey, (STRIP // 2, 1), (STRIP, 1)), _ALIKE_TONES).float()
+    columns = torch.arange(grey.shape[3] // 4, device=grey.device) // (HOP // 4)
+    found = torch.maximum(tiled, _fenced(grey)).index_select(3, columns)
     return functional.interpolate(found, scale_factor=(BAND / 4, 1.0))
+
+
+def _fenced(grey: Tensor) -> Tensor:
+    """Before a textured background the tones do not repeat, but the places of plain slats do, even of low ones."""
+    slats = _plain_strips(grey.mT, _SLAT_LENGTH, _SLAT_REACH, STRIP // 4)
+    profiles = _SLAT_TONE * functional.avg_pool2d(slats, (5, 1), 1, (2, 0)).mT
+    # Slats are not found at their ends, nor where a rail crosses them.
+    return functional.max_pool2d(repeats(profiles, _ALIKE_SLATS).float(), (3, 1), 1, (1, 0))
 
 
 def veil_mask(disparity: Tensor) -> Tensor:
@@ -89,8 +92,13 @@ def veil_mask(disparity: Tensor) -> Tensor:
     return (torch.minimum(least - _ASTRAY * disparity, most - _LOPSIDED * least - _ROUGH) > 0).float()
 
 
-def _strip_texture(grey: Tensor) -> Tensor:
-    return functional.avg_pool2d(_texture(grey), (1, _LENGTH), 1, (0, _LENGTH // 2), count_include_pad=False)
+def _plain_strips(grey: Tensor, length: int, reach: int, stride: int = 1) -> Tensor:
+    """[B, 1, h, w / 4 / stride]: rows with far less texture than rows on both sides."""
+    texture = functional.avg_pool2d(_texture(grey), (1, length), (1, stride), (0, length // 2), count_include_pad=False)
+    most = functional.max_pool2d(functional.pad(texture, (0, 0, reach, reach)), (reach, 1), 1)
+    excess = torch.minimum(most[:, :, : -reach - 1], most[:, :, reach + 1 :]) - _RATIO * (texture + _NOISE)
+    # The strip's blurred edges have some of the background's texture.
+    return (functional.max_pool2d(excess, (3, 1), 1, (1, 0)) > 0).float()
 
 
 def _texture(grey: Tensor) -> Tensor:

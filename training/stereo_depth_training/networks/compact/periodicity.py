@@ -19,16 +19,17 @@ _STRETCH = 3 * _LONGEST
 """Three periods, so that two like things are no pattern."""
 STRIP = BAND // 2
 """A band's two strips must repeat at the same lag. Those of a tiled floor do not, as its lines converge."""
-_ALIKE = 0.1
-"""The share of the mean difference that a period's may have."""
 _NOISE = 2.0
 """Squared grey levels that are added to every difference, so that a blank stretch does not repeat."""
 _UNIT = 32.0
 """Grey levels. In this unit the sums of squares stay within FP16."""
 
 
-def repeats(profiles: Tensor) -> Tensor:
-    """From grey levels [B, 1, h / STRIP, w] to bools [B, 1, h / BAND, w / HOP rounded up]."""
+def repeats(profiles: Tensor, alike: float) -> Tensor:
+    """From grey levels [B, 1, h / STRIP, w] to bools [B, 1, h / BAND, w / HOP rounded up].
+
+    `alike` is the share of the mean difference that a period's may have.
+    """
     strips = slope(profiles) / _UNIT
     batch, _, height, width = strips.shape
     centred = torch.arange(0, width, HOP, device=strips.device) - (_STRETCH - HOP) // 2
@@ -38,13 +39,13 @@ def repeats(profiles: Tensor) -> Tensor:
     samples = stretches.reshape(batch, height, -1, _STRETCH).permute(0, 3, 1, 2)
 
     # As convolutions: with a matrix product in the graph, TensorRT fuses the network's softmax less well.
-    waves, margins = (table.t()[:, :, None, None] for table in _tables(strips.device))
+    waves, margins = (table.t()[:, :, None, None] for table in _tables(alike, strips.device))
     squares = torch.cat([samples, functional.conv2d(samples, waves)], 1).square()
     margin = functional.conv2d(functional.avg_pool2d(squares, (BAND // STRIP, 1)), margins)
     return margin.amax(1, keepdim=True) > _NOISE / _UNIT**2
 
 
-def _tables(device: torch.device) -> tuple[Tensor, Tensor]:
+def _tables(alike: float, device: torch.device) -> tuple[Tensor, Tensor]:
     """A Fourier basis, and what each squared sample and each squared wave adds to each lag's margin.
 
     A squared difference is the energy of both parts, less twice their correlation. The spectrum gives that correlation
@@ -57,5 +58,5 @@ def _tables(device: torch.device) -> tuple[Tensor, Tensor]:
     waves = torch.cat([(samples * frequencies).cos(), (samples * frequencies).sin()], 1) * math.sqrt(2 / padded)
     energy = (samples + 1 - lags).clamp(0, 1) + (_STRETCH - samples - lags).clamp(0, 1)
     correlation = (torch.cat([frequencies, frequencies])[:, None] * lags).cos()
-    to_margin = _ALIKE * (lags[:, None] <= lags).float() / (2 * lags) - (lags[:, None] == lags).float()
+    to_margin = alike * (lags[:, None] <= lags).float() / (2 * lags) - (lags[:, None] == lags).float()
     return waves, torch.cat([energy, -2 * correlation]) @ to_margin
