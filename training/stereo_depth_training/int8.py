@@ -69,10 +69,15 @@ def choose_int8(model: Model) -> Int8Choice:
 
 
 def _candidates(graph: StaticGraph) -> dict[str, list[NodeProto]]:
-    """By their weight, which both views share. A 1×1 convolution waits for memory, and gains nothing from INT8."""
-    layers = defaultdict(list)
+    """By their weight, which both views share. A 1×1 convolution waits for memory, and gains nothing from INT8.
+
+    The first one stays in FP32 too: rounding the images erases the faint shading of a bright, clean surface.
+    """
+    layers, learned = defaultdict(list), set[str]()
     for node in graph.nodes:
-        if node.op_type == "Conv" and node.input[1] in graph.constants:
+        if node.op_type == "Conv" or learned.intersection(node.input):
+            learned.update(node.output)
+        if node.op_type == "Conv" and node.input[0] in learned and node.input[1] in graph.constants:
             _, channels, *kernel = graph.shape(node.input[1])
             if math.prod(kernel) > 1 and channels == graph.shape(node.input[0])[1]:
                 layers[node.input[1]].append(node)
