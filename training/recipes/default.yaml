@@ -1,7 +1,7 @@
 # The weights of the default model. They also had a folder of pictures: see docs/model-card.md.
 name: default
 licence: Apache-2.0
-confidence_threshold: 0.79
+confidence_threshold: 0.78
 seed: 1
 initial: default-base
 network: {name: compact, revision: 2, blocks: 1}

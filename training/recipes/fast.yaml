@@ -1,7 +1,7 @@
 # The weights of the fast model. They also had a folder of pictures: see docs/model-card.md.
 name: fast
 licence: Apache-2.0
-confidence_threshold: 0.68
+confidence_threshold: 0.7
 initial: fast-warm
 network: {name: lean, revision: 2}
 loss: {kind: cell}
