@@ -86,6 +86,20 @@ def test_homes_show_floor_wall_and_furniture_together_and_have_a_small_cameras_d
     assert homes.disparity.median() < 0.75 * usual.disparity.median()
 
 
+def test_in_traffic_near_cars_show_what_they_mirror_and_keep_their_own_depth(tools):
+    mixture, render = tools
+
+    def without_mirrors(layouts, *size):
+        for layout in layouts:
+            layout.materials["mirror"] = 0
+        return render(layouts, *size)
+
+    shiny, matte = (thumbnails(replace(mixture, traffic=1), renderer, 100) for renderer in (render, without_mirrors))
+    cars, mirrored = shiny.labels == Label.THING, (shiny.images - matte.images).mean(2, keepdim=True)
+    assert torch.equal(shiny.disparity, matte.disparity) and (32 * shiny.disparity > 128).float().mean() < 0.03
+    assert cars.float().mean() > 0.2 and mirrored[cars].mean() > max(0.05, 3 * mirrored[~cars].mean())
+
+
 def seen_from_the_left(right, disparity):
     rows, columns = np.indices(disparity.shape, np.float32)
     return cv2.remap(right, columns - disparity, rows, cv2.INTER_LINEAR, borderValue=np.nan)

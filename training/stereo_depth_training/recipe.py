@@ -74,6 +74,7 @@ class Data(_Section):
     intruders_from: Whole = 0
     extra_traps: Share = 0.0
     homes: Share = 0.0
+    traffic: Share = 0.0
     whole_scenes: bool = False
 
 

@@ -22,6 +22,8 @@ class Look(IntEnum):
     """Tiles or ribs that are all alike."""
     GLOSSY = 6
     GLOWING = 7
+    POLISHED = 8
+    """Glossy, and what it mirrors can outshine it."""
 
 
 def make_materials(
@@ -30,8 +32,9 @@ def make_materials(
     """[N, SLOTS]. `pixel` [N] is the size in metres of a pixel at each instance. The first instance is the backdrop."""
     shape = (len(looks), SLOTS)
     look, pixel = np.repeat(looks[:, None], SLOTS, 1), pixel[:, None]
-    look[:, 1:] = np.where(look[:, 1:] == Look.GLOSSY, Look.GLOSSY, Look.ANY)
-    wall, floor, textured, plain, periodic, glossy, glowing = (look == kind for kind in range(1, len(Look)))
+    look[:, 1:] = np.where(np.isin(look[:, 1:], (Look.GLOSSY, Look.POLISHED)), look[:, 1:], Look.ANY)
+    wall, floor, textured, plain, periodic, glossy, glowing, polished = (look == kind for kind in range(1, len(Look)))
+    glossy |= polished
     draws = ArrayRng(rng, shape)
     uniform, log_uniform, chance = draws.uniform, draws.log_uniform, draws.chance
 
@@ -69,6 +72,8 @@ def make_materials(
     mirrors = shiny & (glossy | chance(0.5))
     made["mirror"] = mirrors * np.where(glossy, log_uniform(0.02, 0.15), log_uniform(0.004, 0.07))
     made["roughness"] = np.where(glossy, log_uniform(0.001, 0.02), log_uniform(0.005, 0.15))
+    made["mirror"][polished] *= 2.5
+    made["roughness"][polished] *= 0.3
     made["glow"] = glowing * log_uniform(2, 30)
     made["softness"] = chance(0.6) * ~(wall | floor) * log_uniform(0.05, 1)
 

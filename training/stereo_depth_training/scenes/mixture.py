@@ -9,6 +9,7 @@ from stereo_depth_training.scenes.chance import Rng
 from stereo_depth_training.scenes.homes import home
 from stereo_depth_training.scenes.layout import Layout, Scene
 from stereo_depth_training.scenes.parts import Stock
+from stereo_depth_training.scenes.traffic import traffic
 
 _KINDS = {places.room: 0.41, places.clutter: 0.33, places.street: 0.11, traps.bare: 0.15}
 _PLACES = {places.room: 0.6, places.street: 0.4}
@@ -23,6 +24,8 @@ class Mixture:
     """The share of the scenes that are bare traps, whatever their turn."""
     homes: float = 0.0
     """The share of the rooms and the clutter that become tidy homes."""
+    traffic: float = 0.0
+    """The share of the scenes that are streets full of cars, whatever their turn."""
     whole_scenes: bool = False
     """Only rooms and streets, and the camera's whole view of them: a small window seldom shows what a thing is."""
 
@@ -34,6 +37,8 @@ class Mixture:
             kind = rng.weighted(_PLACES if self.whole_scenes else _KINDS)
             if self.homes and kind in (places.room, places.clutter) and rng.chance(self.homes):
                 kind = home
+            if self.traffic and rng.chance(self.traffic):
+                kind = traffic
             if self.extra_traps and rng.chance(self.extra_traps):
                 kind = traps.bare
             kind(scene)

@@ -235,6 +235,18 @@ def car(b: Builder) -> None:
         b.add((0.65 * i * x, 0.3 + body, 0.96 * k * z), (0.18, 0.07, 0.07), slot=1)
 
 
+def sleek_car(b: Builder) -> None:
+    """Every panel is curved, and so bends what it mirrors."""
+    rng = b.rng
+    x, z, body, cabin = rng.uniform(0.8, 1), rng.uniform(1.9, 2.5), rng.uniform(0.35, 0.5), rng.uniform(0.5, 1)
+    b.add((0, 0.2 + body, 0), (x, body, z), (rng.uniform(0.5, 0.95), rng.uniform(0.3, 0.7), rng.uniform(0.4, 0.8), 0))
+    middle, length = (0, 0.1 + 2 * body, rng.around(0.3)), z * rng.uniform(0.6, 0.85)
+    b.add(middle, (0.85 * x, cabin, length), (rng.uniform(0.5, 0.9), rng.uniform(0.6, 0.95), 0.95, 0), slot=2)
+    for i, k in _CORNERS:
+        b.add((0.85 * i * x, 0.32, 0.6 * k * z), (0.11, 0.32, 0.32), (0, 1, 1, 0), slot=1)
+        b.add((0.55 * i * x, 0.3 + body, 0.93 * k * z), (0.18, 0.07, 0.1), BALL, slot=1)
+
+
 def sign(b: Builder) -> None:
     rng = b.rng
     height, size = rng.uniform(0.8, 6), rng.uniform(0.1, 0.5)
@@ -264,6 +276,6 @@ SHAPES: dict[str, Callable[[Builder], None]] = {
     maker.__name__: maker
     for maker in (
         *(table, chair, sofa, shelf, cabinet, lamp, plant, tree, railing, stairs, vessel, heap, machine, cable),
-        *(panel, curtain, car, sign, solid, cut_out, box, cylinder),
+        *(panel, curtain, car, sign, solid, cut_out, box, cylinder, sleek_car),
     )
 }

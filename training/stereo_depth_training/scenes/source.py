@@ -44,6 +44,7 @@ class SceneSource:
         intruders_from: int = 0,
         extra_traps: float = 0.0,
         homes: float = 0.0,
+        traffic: float = 0.0,
         obstacles: float = 0.0,
         whole_scenes: bool = False,
     ) -> None:
@@ -52,7 +53,7 @@ class SceneSource:
         self._unanswerable, self._intruders_from, self._obstacles = unanswerable, intruders_from, obstacles
         atlas, planes = make_atlas(tiles, pictures, seed)
         stock, parts = make_stock(SHAPES, max(2, tiles // 4), atlas.outlines, seed)
-        self._mixture = Mixture(seed, atlas, stock, extra_traps, homes, whole_scenes)
+        self._mixture = Mixture(seed, atlas, stock, extra_traps, homes, traffic, whole_scenes)
         renderer = Renderer(parts, planes, device)
         self._in_use = _SCENES_IN_USE[device.type]
         workers = ProcessPoolExecutor(2, get_context("spawn")) if device.type == "cuda" else None

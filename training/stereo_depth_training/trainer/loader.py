@@ -53,6 +53,7 @@ class Loader:
                 data.intruders_from,
                 data.extra_traps,
                 data.homes,
+                data.traffic,
                 data.obstacles,
                 data.whole_scenes,
             )
