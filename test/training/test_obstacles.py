@@ -38,6 +38,13 @@ def test_only_its_share_of_the_crops_gets_one():
     assert 30 <= untouched.sum() <= 42 and not solid[untouched].any() and torch.equal(truth[untouched], wall[untouched])
 
 
+def test_none_is_pasted_over_something_nearer():
+    before, wall = walls()
+    wall[..., 90:110] = 1.5 * RANGE
+    _, truth, solid = add_obstacles(np.random.default_rng(0), before, wall, RANGE, 1)
+    assert solid.any() and (truth >= wall).all()
+
+
 def test_sparse_truth_stays_unknown_beside_it():
     before, wall = walls(8)
     _, truth, solid = add_obstacles(np.random.default_rng(0), before, wall * torch.nan, RANGE, 1)

@@ -62,6 +62,8 @@ def add_obstacles(
     behind = torch.where(level & (truth < disparity_range), truth, 0.0).amax((2, 3), keepdim=True) + 1
     gap = (disparity_range - 3 - behind).clamp(min=1) * drawn.nearness * (1 + drawn.lean * rows / height)
     disparity = torch.where(drawn.nearness > 1, drawn.nearness * disparity_range, behind + gap)
+    # What is nearer than the range would hide it.
+    shown = drawn.shown * (torch.where(level, truth.nan_to_num(0, 0) - disparity, 0.0).amax((2, 3), keepdim=True) <= 0)
     shifts = functional.pad(disparity, (0, 0, 0, 0, 1, 0))
 
     across = drawn.cosine * (columns + shifts) + drawn.sine * rows
@@ -69,7 +71,7 @@ def add_obstacles(
     x, y = across.abs() - (drawn.half_width - drawn.corner), along.abs() - (drawn.half_height - drawn.corner)
     inside = drawn.corner - torch.hypot(x.relu(), y.relu()) - torch.maximum(x, y).clamp(max=0)
     phase = (across / drawn.period + 0.5) % 1 - 0.5
-    cover = drawn.shown * (torch.minimum(inside, drawn.half_slat - phase.abs() * drawn.period) + 0.5).clamp(0, 1)
+    cover = shown * (torch.minimum(inside, drawn.half_slat - phase.abs() * drawn.period) + 0.5).clamp(0, 1)
 
     # Its texture is another crop's, and what it reflects is its own crop's. Both are upside down, so nothing repeats.
     pictures = pairs[:, 0].float().clamp(max=1).flip(2)
