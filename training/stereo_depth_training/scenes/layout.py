@@ -83,6 +83,11 @@ class Scene:
     def corner_rays(self) -> list[NDArray[np.float64]]:
         return [self.ray(column, line) for column in (0, self.size.width) for line in (0, self.size.height)]
 
+    def nearest_ground(self) -> float:
+        """The depth from which level ground is in view."""
+        steepest = max(-ray[1] for ray in self.corner_rays())
+        return float(self.origin[1] / max(steepest, 0.01))
+
     def set_baseline(self, nearest: float, disparity: float) -> None:
         self.baseline = min(disparity, 0.97 * self.size.disparity_range) * nearest / self.focal
 

@@ -74,12 +74,11 @@ def street(scene: Scene) -> None:
     if rng.chance(0.6):
         half = 150, rng.uniform(2, 14), 1
         scene.put(box, (0, half[1], rng.uniform(50, 150)), half, label=Label.WALL, look=Look.TEXTURED)
-    steepest = max(-ray[1] for ray in scene.corner_rays())
     clear = rng.uniform(2, 7)
     for _ in range(rng.randint(4, 28)):
         yaw = rng.around(math.pi) if rng.chance(0.25) else rng.gauss(0, 0.05)
         _stand(scene, rng.weighted(_IN_STREETS), scene.any_ray(0.2), rng.log_uniform(5, 70), clear, yaw)
-    scene.set_baseline(min(clear + 1, height / max(steepest, 0.01)), scene.top_disparity(0.25))
+    scene.set_baseline(min(clear + 1, scene.nearest_ground()), scene.top_disparity(0.25))
 
 
 def clutter(scene: Scene) -> None:

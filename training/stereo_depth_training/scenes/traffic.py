@@ -2,6 +2,7 @@
 
 import math
 
+from stereo_depth_training.scenes.interior import thing_label
 from stereo_depth_training.scenes.layout import Scene
 from stereo_depth_training.scenes.materials import Look
 from stereo_depth_training.scenes.records import Label
@@ -24,8 +25,7 @@ def traffic(scene: Scene) -> None:
     for z in (-rng.uniform(15, 40), rng.uniform(50, 120)):
         half = 150, rng.uniform(2, 12), 1
         scene.put(scene.shape("box"), (0, half[1], z), half, label=Label.WALL, look=Look.TEXTURED)
-    steepest = max(-ray[1] for ray in scene.corner_rays())
-    scene.set_baseline(min(3, height / max(steepest, 0.01)), scene.top_disparity(0.1))
+    scene.set_baseline(min(3, scene.nearest_ground()), scene.top_disparity(0.1))
 
 
 def _car(scene: Scene, x: float, z: float, yaw: float) -> float:
@@ -46,8 +46,7 @@ def _pavement(scene: Scene, side: int, kerb: float) -> None:
         scene.put(box, centre, half, label=Label.WALL, look=rng.choice([Look.TEXTURED, Look.FLOOR]), distance=25)
         z += 2 * half[2] + rng.sometimes(0.5, rng.uniform(0, 8))
     for _ in range(rng.randint(2, 12)):
-        tree = rng.chance(0.45)
-        shape = scene.shape("tree" if tree else "sign")
+        name, look = ("tree", Look.TEXTURED) if rng.chance(0.45) else ("sign", Look.ANY)
+        shape = scene.shape(name)
         centre = side * (kerb + rng.uniform(0, width)), shape.half[1], rng.log_uniform(4, 50)
-        label, look = (Label.PLANT, Look.TEXTURED) if tree else (Label.THING, Look.ANY)
-        scene.put(shape, centre, shape.half, (rng.around(math.pi), 0, 0), label, look)
+        scene.put(shape, centre, shape.half, (rng.around(math.pi), 0, 0), thing_label(name), look)
